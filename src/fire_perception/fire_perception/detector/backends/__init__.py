@@ -1,0 +1,1 @@
+"""The libraries that can run an ONNX model, behind one interface."""

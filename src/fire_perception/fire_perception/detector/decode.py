@@ -1,0 +1,79 @@
+"""Into a network and out again: the arrangement of its input and of its output rows."""
+
+import cv2
+import numpy as np
+
+from fire_perception import boxes
+from fire_perception.boxes import Floats, Pixels
+from fire_perception.detector.anchors import anchor_grid
+from fire_perception.detector.model_info import Calibration, ModelInfo
+from fire_perception.frame import Size
+from fire_perception.observation import Detections, kind_named
+
+PADDING_GREY = 114
+# Bounds the cost of suppression, which grows with the square of the number of boxes.
+MAX_CANDIDATES = 4000
+
+
+def calibrated(scores: Floats, slope: Floats | float, bias: Floats | float) -> Floats:
+    scores = np.clip(scores, 1e-6, 1 - 1e-6)
+    return 1 / (1 + np.exp(-bias) * (1 / scores - 1) ** slope)
+
+
+class Codec:
+    def __init__(self, info: ModelInfo, min_score: float) -> None:
+        self.info = info
+        kinds = [kind_named(name) for name in info.classes]
+        self.kinds = np.array([kind or 0 for kind in kinds], np.uint8)
+        curves = [info.calibration.get(name, Calibration()) for name in info.classes]
+        self.slopes, self.biases = np.array([(curve.slope, curve.bias) for curve in curves]).T
+        # The threshold in each class's raw terms, so that only the survivors are calibrated.
+        raw = calibrated(np.array(min_score), 1 / self.slopes, -self.biases / self.slopes)
+        self.raw_min_scores = np.where([kind is None for kind in kinds], np.inf, raw)
+
+    def encode(self, image_bgr: Pixels, input_wh: Size) -> Pixels | Floats:
+        """The image at the top left of the input, so that coordinates need no offset."""
+        below, right = input_wh[1] - image_bgr.shape[0], input_wh[0] - image_bgr.shape[1]
+        grey = (PADDING_GREY,) * 3
+        image = cv2.copyMakeBorder(image_bgr, 0, below, 0, right, cv2.BORDER_CONSTANT, value=grey)
+        if self.info.layout == "firetrack":
+            return image[None]
+        if self.info.layout == "megvii":
+            return cv2.dnn.blobFromImage(image)
+        return cv2.dnn.blobFromImage(image, 1 / 255, swapRB=True)
+
+    def decode(self, outputs: list[Floats], input_wh: Size) -> Detections:
+        """The boxes that score enough, best first, in the input's pixels."""
+        scores, rows = self._scores_and_rows(outputs)
+        cells, classes = np.nonzero(scores >= self.raw_min_scores)
+        chance = calibrated(scores[cells, classes], self.slopes[classes], self.biases[classes])
+        best = np.argsort(-chance, kind="stable")[:MAX_CANDIDATES]
+        cells, rows = cells[best], rows[cells[best]]
+        if self.info.layout == "firetrack":
+            rows[:, :2] += anchor_grid(input_wh, self.info.strides)[cells, :2]
+        elif self.info.layout == "megvii":
+            centre, stride = np.split(anchor_grid(input_wh, self.info.strides)[cells], [2], axis=1)
+            rows = np.hstack([centre + (rows[:, :2] - 0.5) * stride, np.exp(rows[:, 2:]) * stride])
+        corners = self.info.layout == "ultralytics-end2end"
+        xyxy = rows if corners else boxes.from_centres(rows[:, :2], rows[:, 2:])
+        return Detections(xyxy, chance[best].astype(np.float32), self.kinds[classes[best]])
+
+    def _scores_and_rows(self, outputs: list[Floats]) -> tuple[Floats, Floats]:
+        first = outputs[0][0]
+        match self.info.layout:
+            case "firetrack":
+                return first, outputs[1][0]
+            case "megvii":
+                return first[:, 4:5] * first[:, 5:], first[:, :4]
+            case "ultralytics":
+                return first[4:].T, first[:4].T
+            case "ultralytics-end2end":
+                return first[:, 4:5] * (first[:, 5:6] == np.arange(len(self.kinds))), first[:, :4]
+
+
+def suppressed(found: Detections, max_iou: float) -> Detections:
+    """Non-maximum suppression within each class, best score first."""
+    ltwh = boxes.to_ltwh(found.xyxy_px).astype(np.float64)
+    ltwh[:, 0] += found.kinds * 1e6  # Classes far apart never suppress each other.
+    kept = cv2.dnn.NMSBoxes(ltwh.tolist(), found.scores.tolist(), 0.0, max_iou)
+    return found[np.asarray(kept, dtype=np.intp).reshape(-1)]

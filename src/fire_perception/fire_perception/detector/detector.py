@@ -1,0 +1,78 @@
+"""The detection stage: a frame in, an observation out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fire_perception import boxes
+from fire_perception.boxes import Pixels
+from fire_perception.detector.backends.interface import Backend
+from fire_perception.detector.decode import Codec, suppressed
+from fire_perception.detector.model_info import ModelInfo
+from fire_perception.detector.sight import sight_of
+from fire_perception.detector.tiles import OVERLAP_PX, TileScan
+from fire_perception.frame import Frame, Picture, Size, fitted, size_of
+from fire_perception.observation import Detections, Kind, Observation, Sight
+from fire_perception.settings import DetectorSettings
+
+# Tiles add nothing to a frame that the network already sees nearly whole.
+TILING_FROM_REDUCTION = 1.5
+WATCHED_SCORE = 0.3
+
+
+class Detector:
+    """Without tiles it keeps no state, and several threads may call it at once."""
+
+    def __init__(self, info: ModelInfo, backend: Backend, settings: DetectorSettings) -> None:
+        self.info, self.backend, self.settings = info, backend, settings
+        self.codec = Codec(info, settings.min_score)
+        self.scan = TileScan(settings.tiles_per_frame)
+
+    def __str__(self) -> str:
+        return f"{self.info.architecture} ({self.info.precision}) on {self.backend.name}"
+
+    def observe(self, frame: Frame) -> Observation:
+        source_wh = frame.picture.size_wh
+        input_wh = self.info.input_for(source_wh)
+        image = frame.picture.bgr(fitted(source_wh, input_wh))
+        found, saturated = self._search(image, input_wh)
+        scale_xy = np.divide(source_wh, size_of(image))
+        found = replace(found, xyxy_px=found.xyxy_px * np.tile(scale_xy, 2))
+        if self.scan.per_frame and scale_xy[0] >= TILING_FROM_REDUCTION:
+            found = self._with_tiles(found, frame.picture, input_wh)
+        found = replace(found, xyxy_px=boxes.clipped(found.xyxy_px, source_wh).astype(np.float32))
+        saturated |= len(found) > self.settings.max_boxes
+        found = found[: self.settings.max_boxes]
+        return Observation(frame.stamp_ns, source_wh, found, image, self._sight(image), saturated)
+
+    def _search(self, image: Pixels, input_wh: Size) -> tuple[Detections, bool]:
+        """The boxes in the image's pixels, and whether the model had more than it may return."""
+        found = self.codec.decode(self.backend.infer(self.codec.encode(image, input_wh)), input_wh)
+        found = replace(found, xyxy_px=boxes.clipped(found.xyxy_px, size_of(image)))
+        found = found[boxes.areas(found.xyxy_px) > 0]
+        if self.info.best_boxes:
+            return found[: self.info.best_boxes], len(found) > self.info.best_boxes
+        return suppressed(found, self.settings.nms_iou), False
+
+    def _with_tiles(self, whole: Detections, picture: Picture, input_wh: Size) -> Detections:
+        """Adds the small flames that only full resolution shows."""
+        pixels, parts = picture.bgr(picture.size_wh), []
+        for rect in self.scan.next_tiles(picture.size_wh, input_wh):
+            found, _ = self._search(pixels[rect[1] : rect[3], rect[0] : rect[2]], input_wh)
+            found = replace(found, xyxy_px=found.xyxy_px + np.tile(rect[:2], 2))
+            # A box cut by a tile's inner edge is whole in the next tile.
+            cut = (np.abs(found.xyxy_px - rect) < 2) & (rect != (0, 0, *picture.size_wh))
+            small = boxes.sizes(found.xyxy_px).max(1) <= 2 * OVERLAP_PX
+            parts.append(found[(found.kinds == Kind.FIRE) & small & ~cut.any(1)])
+        extra = Detections.joined(parts)
+        # Parts of a flame that the whole view has already found are not further flames.
+        shared = boxes.intersections(extra.xyxy_px, whole.xyxy_px)
+        inside = shared > 0.5 * boxes.areas(extra.xyxy_px)[:, None]
+        known = (whole.kinds == Kind.FIRE) & (whole.scores >= extra.scores[:, None].clip(max=0.5))
+        extra = suppressed(extra[~(inside & known).any(1)], self.settings.nms_iou)
+        self.scan.watch(extra.xyxy_px[extra.scores >= WATCHED_SCORE])
+        return suppressed(Detections.joined([whole, extra]), self.settings.nms_iou)
+
+    def _sight(self, image: Pixels) -> Sight:
+        sight = sight_of(image)
+        return Sight.CLEAR if sight.name.lower() in self.info.trained_for else sight

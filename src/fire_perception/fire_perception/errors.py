@@ -1,0 +1,28 @@
+"""The failures that a user can put right."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """A file, setting or installation cannot be used. The message is one line that says why."""
+
+
+class DamagedInputError(InputError):
+    """The input broke part-way. The frames that could be read are good."""
+
+
+def one_line(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror.lower()}"
+    return " ".join(str(error).split())
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wraps imports of optional libraries, so that a missing one names its install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = f'in the FireTrack folder, run: pip install ".[{extra}]"'
+        raise InputError(f"{error.name} is not installed; {advice}") from error

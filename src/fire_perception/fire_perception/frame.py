@@ -1,0 +1,63 @@
+"""What a camera gives: a picture and the moment it was taken."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+
+from fire_perception.boxes import Pixels
+
+NS_PER_S = 1_000_000_000
+Size = tuple[int, int]
+
+
+class Picture(Protocol):
+    """Pixels in whatever form they arrived, converted only at the size that is asked for."""
+
+    @property
+    def size_wh(self) -> Size: ...
+
+    def bgr(self, size_wh: Size) -> Pixels: ...
+
+
+@dataclass(frozen=True)
+class BgrPicture:
+    pixels: Pixels
+
+    @property
+    def size_wh(self) -> Size:
+        return size_of(self.pixels)
+
+    def bgr(self, size_wh: Size) -> Pixels:
+        return resized(self.pixels, size_wh)
+
+
+@dataclass(frozen=True)
+class Frame:
+    stamp_ns: int
+    picture: Picture
+    # Its place in a recording, from 1, as result files number frames.
+    number: int = 0
+
+
+def size_of(pixels: Pixels) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def fitted(size_wh: Size, limit_wh: Size) -> Size:
+    """The largest size of the same shape that fits inside the limit."""
+    scale = min(limit_wh[0] / size_wh[0], limit_wh[1] / size_wh[1])
+    return max(1, round(size_wh[0] * scale)), max(1, round(size_wh[1] * scale))
+
+
+def resized(pixels: Pixels, size_wh: Size) -> Pixels:
+    """Resize without skipping pixels, where a small flame could hide.
+
+    Bilinear steps of at most two read every pixel, several times faster than INTER_AREA.
+    """
+    width, height = size_wh
+    if pixels.shape[1] > 2 * width or pixels.shape[0] > 2 * height:
+        pixels = resized(pixels, (min(2 * width, pixels.shape[1]), min(2 * height, len(pixels))))
+    if size_of(pixels) == size_wh:
+        return pixels
+    return cv2.resize(pixels, size_wh, interpolation=cv2.INTER_LINEAR)

@@ -1,0 +1,107 @@
+"""The parts that every detection network here has."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from fire_perception.observation import Kind
+
+Activation = Callable[..., nn.Module]
+
+IMAGENET_MEAN_BGR = (103.53, 116.28, 123.675)
+IMAGENET_STD_BGR = (57.375, 57.12, 58.395)
+
+
+def conv(
+    inputs: int, outputs: int, kernel: int = 1, stride: int = 1, act: Activation = nn.ReLU
+) -> nn.Sequential:
+    """Convolution, batch norm and activation. Every back end fuses ReLU, and it survives INT8."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        act(inplace=True),
+    )
+
+
+def doubled(features: Tensor) -> Tensor:
+    return nn.functional.interpolate(features, scale_factor=2.0)
+
+
+class Backbone(nn.Module):
+    """Features at strides 4, 8, 16 and 32."""
+
+    def __init__(
+        self, stem: nn.Module, stages: Iterable[nn.Module], channels: Sequence[int]
+    ) -> None:
+        super().__init__()
+        self.stem, self.stages, self.channels = stem, nn.ModuleList(stages), channels
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        levels = [self.stem(image)]
+        for stage in self.stages:
+            levels.append(stage(levels[-1]))
+        return levels
+
+
+class DecoupledHead(nn.Module):
+    """Scores and boxes for one pyramid level, each from a branch of its own."""
+
+    def __init__(
+        self, inputs: int, width: int, stride: int, depth: int = 1, act: Activation = nn.ReLU
+    ) -> None:
+        super().__init__()
+        self.stride = stride
+
+        def branch(bias: Sequence[float]) -> nn.Sequential:
+            last = nn.Conv2d(width, len(bias), 1)
+            nn.init.normal_(last.weight, std=0.01)
+            last.bias = nn.Parameter(torch.tensor(bias))
+            hidden = [conv(width if layer else inputs, width, 3, 1, act) for layer in range(depth)]
+            return nn.Sequential(*hidden, last)
+
+        # Start from "nothing here, and if so three cells wide".
+        self.scores = branch([-4.6] * len(Kind))
+        self.boxes = branch([0.0, 0.0, math.log(3), math.log(3)])
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.scores(features).flatten(2).transpose(1, 2).float()
+        raw = self.boxes(features).flatten(2).transpose(1, 2).float()
+        offsets = torch.cat([raw[..., :2], raw[..., 2:].clamp(max=6).exp()], dim=-1)
+        return logits, offsets * self.stride
+
+
+class Network(nn.Module):
+    """Backbone, neck and heads.
+
+    Takes BGR bytes, shaped (batch, height, width, 3). Gives, for each cell of `anchor_grid`, a
+    logit for each class and a box as centre offset and size in pixels. Offsets stay small, so
+    half precision costs them nothing, as it would absolute coordinates.
+    """
+
+    mean: Tensor
+    inverse_std: Tensor
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        neck: nn.Module,
+        heads: list[DecoupledHead],
+        best_boxes: int | None = None,
+    ) -> None:
+        """`best_boxes` is the N of a network that is trained to give one box an object."""
+        super().__init__()
+        self.best_boxes = best_boxes
+        self.backbone, self.neck, self.heads = backbone, neck, nn.ModuleList(heads)
+        self.strides = tuple(head.stride for head in heads)
+        mean, std = torch.tensor([IMAGENET_MEAN_BGR, IMAGENET_STD_BGR]).view(2, 1, 3, 1, 1)
+        self.register_buffer("mean", mean.clone(), persistent=False)
+        self.register_buffer("inverse_std", 1 / std, persistent=False)
+
+    def forward(self, image_bgr: Tensor) -> tuple[Tensor, Tensor]:
+        image = (image_bgr.float().permute(0, 3, 1, 2) - self.mean) * self.inverse_std
+        levels = self.neck(self.backbone(image))
+        outputs = [head(level) for head, level in zip(self.heads, levels, strict=True)]
+        logits, offsets = zip(*outputs, strict=True)
+        return torch.cat(logits, dim=1), torch.cat(offsets, dim=1)

@@ -1,0 +1,1 @@
+"""MOTChallenge folders and box files, which training, tracking and scoring all read."""

@@ -1,0 +1,1 @@
+"""Videos, cameras, streams and image folders, read as stamped frames."""

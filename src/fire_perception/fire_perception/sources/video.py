@@ -1,0 +1,155 @@
+"""Video files, V4L2 devices and network streams, through FFmpeg."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from fire_perception import MAX_IMAGE_PIXELS
+from fire_perception.boxes import Pixels
+from fire_perception.errors import DamagedInputError, InputError
+from fire_perception.frame import NS_PER_S, Frame, Size, resized
+from fire_perception.sources.address import is_device, is_live, without_secrets
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".ts", ".m4v", ".webm", ".mts")
+# FFmpeg offers to draw text files as video.
+TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
+# Scaling the decoder's planes saves making a full-size BGR image, but rounds differently. Where
+# that saves little, convert first: the pixels are then those that a camera topic would carry.
+PLANE_SCALING_FROM = 2.5
+STREAM_OPTIONS = {"rtsp_transport": "tcp", "flags": "low_delay", "analyzeduration": "500000"}
+
+_per_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class DecodedPicture:
+    frame: av.VideoFrame
+    quarter_turns: int
+
+    @property
+    def size_wh(self) -> Size:
+        return self._turned((self.frame.width, self.frame.height))
+
+    def bgr(self, size_wh: Size) -> Pixels:
+        stored_wh = self._turned(size_wh)
+        from_planes = self.frame.width >= PLANE_SCALING_FROM * stored_wh[0]
+        width, height = stored_wh if from_planes else (self.frame.width, self.frame.height)
+        # A scaler is slow to set up and not thread-safe.
+        scaler = vars(_per_thread).setdefault(f"scaler{from_planes}", VideoReformatter())
+        converted = scaler.reformat(self.frame, width, height, "bgr24", interpolation="AREA")
+        pixels = resized(converted.to_ndarray(), stored_wh)
+        return np.ascontiguousarray(np.rot90(pixels, self.quarter_turns))
+
+    def _turned(self, size_wh: Size) -> Size:
+        return (size_wh[1], size_wh[0]) if self.quarter_turns % 2 else size_wh
+
+
+class Video:
+    """Frames with their presentation stamps, counted from the first."""
+
+    def __init__(self, source: str, timeout_s: float) -> None:
+        self.name, self.live = without_secrets(source), is_live(source)
+        try:
+            self.container = _opened(source, timeout_s)
+        except av.FFmpegError as error:
+            raise InputError(f"{self.name}: {self._why_not(error)}") from None
+        streams = [
+            stream
+            for stream in self.container.streams.video
+            if stream.codec_context and not stream.disposition & stream.disposition.attached_pic
+        ]
+        if not streams or self.container.format.name in TEXT_FORMATS:
+            self.container.close()
+            raise InputError(f"{self.name}: holds no video")
+        self.stream = streams[0]
+        if self.stream.width * self.stream.height > MAX_IMAGE_PIXELS:
+            self.container.close()
+            raise InputError(f"{self.name}: over the limit of {MAX_IMAGE_PIXELS:,} pixels")
+        # Decoding several frames at once would delay a live picture by as many.
+        self.stream.thread_type = "SLICE" if self.live else "AUTO"
+        self.fps = float(self.stream.average_rate or self.stream.guessed_rate or 30)
+        self.length = None if self.live else self._promised_frames()
+
+    def frames(self) -> Iterator[Frame]:
+        number, packets, damaged, start_ns, stamp_ns = 0, 0, 0, None, -1
+        period_ns = round(NS_PER_S / self.fps)
+        with self.container:
+            for packet in self._packets():
+                packets += packet.size > 0
+                try:
+                    pictures = self.stream.decode(packet)
+                except av.FFmpegError:
+                    damaged += 1
+                    continue
+                for picture in pictures:
+                    number += 1
+                    damaged += picture.is_corrupt
+                    shown_ns = None if picture.pts is None else round(picture.time * NS_PER_S)
+                    if shown_ns is None:
+                        stamp_ns += period_ns if number > 1 else 1
+                    else:
+                        # At the start, and where joined recordings step back in time.
+                        if start_ns is None or shown_ns - start_ns <= stamp_ns:
+                            start_ns = shown_ns - (stamp_ns + period_ns if number > 1 else 0)
+                        stamp_ns = shown_ns - start_ns
+                    turns = round(picture.rotation / 90) % 4
+                    yield Frame(stamp_ns, DecodedPicture(picture, turns), number)
+            if self.live:
+                raise DamagedInputError(f"{self.name}: the stream ended after {number} frames")
+            self._check_whole(number, packets, damaged, stamp_ns / NS_PER_S)
+
+    def _packets(self) -> Iterator[av.Packet]:
+        try:
+            yield from self.container.demux(self.stream)
+        except av.FFmpegError:
+            # An empty packet draws out the frames that the decoder still holds.
+            flush = av.Packet()
+            flush.time_base = self.stream.time_base
+            yield flush
+
+    def _promised_frames(self) -> int | None:
+        return self.stream.frames or round(self._promised_s() * self.fps) or None
+
+    def _promised_s(self) -> float:
+        if self.stream.duration and self.stream.time_base:
+            return float(self.stream.duration * self.stream.time_base)
+        # Matroska keeps each stream's length in a tag; the file's own includes the sound.
+        hours, minutes, seconds = self.stream.metadata.get("DURATION", "0:0:0").split(":")
+        start_s = (self.container.start_time or 0) / av.time_base
+        return max(0.0, 3600 * int(hours) + 60 * int(minutes) + float(seconds) - start_s)
+
+    def _check_whole(self, frames: int, packets: int, damaged: int, reached_s: float) -> None:
+        if not frames:
+            raise InputError(f"{self.name}: no frame of it can be decoded")
+        indexed = self.stream.frames > 0
+        early_s = self._promised_s() - reached_s
+        if early_s > (2.5 / self.fps if indexed else 1.0) and packets < (self.length or 0):
+            raise DamagedInputError(f"{self.name}: cut off after frame {frames} of {self.length}")
+        if damaged:
+            raise DamagedInputError(f"{self.name}: {damaged} of its frames are damaged")
+
+    def _why_not(self, error: av.FFmpegError) -> str:
+        if self.live:
+            silent = isinstance(error, av.error.ExitError)
+            return "no answer" if silent else f"cannot be opened: {error.strerror.lower()}"
+        with Path(self.name).open("rb") as file:
+            start = file.read(12)
+        if start[4:8] == b"ftyp":
+            return "an MP4 or MOV file without its index; the recording or the copy was cut off"
+        return "not a video that can be read" if start else "the file is empty"
+
+
+def _opened(source: str, timeout_s: float) -> InputContainer:
+    if is_device(source):
+        return av.open(source, format="v4l2", timeout=timeout_s)
+    if is_live(source):
+        return av.open(source, container_options=STREAM_OPTIONS, timeout=timeout_s)
+    # A playlist posing as a video must not reach the network.
+    options = {"protocol_whitelist": "file"}
+    return av.open(f"file:{source}", container_options=options, metadata_errors="replace")

@@ -1,0 +1,1 @@
+"""Labelled pictures in, an ONNX model out."""

@@ -1,0 +1,77 @@
+"""A training crop under construction: pixels, boxes, and the places where nothing is known."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from fire_perception import boxes
+from fire_perception.boxes import Floats, Pixels
+from fire_perception.detector.decode import PADDING_GREY
+from fire_perception.frame import Size, resized, size_of
+from fire_perception.observation import Kind
+from fire_perception.sources.images import read_image
+from fire_perception.training.pictures import LabelledPicture
+
+Rect = tuple[int, int, int, int]
+
+# A sliver or a speck is too uncertain to teach as either object or background.
+MIN_VISIBLE_SHARE = 0.25
+MIN_SIDE_PX = {Kind.FIRE: 3.0, Kind.SMOKE: 10.0}
+
+
+@dataclass
+class Canvas:
+    image: Pixels
+    # Rows of left, top, right, bottom, kind.
+    objects: list[list[float]] = field(default_factory=list)
+    unknown: list[list[float]] = field(default_factory=list)
+
+    @classmethod
+    def blank(cls, size_wh: Size) -> "Canvas":
+        return cls(np.full((size_wh[1], size_wh[0], 3), PADDING_GREY, np.uint8))
+
+    def add(self, xyxy: Floats, kind: int, within: Rect) -> None:
+        seen = np.clip(xyxy, within[:2] * 2, within[2:] * 2)
+        area = boxes.areas(seen)
+        if area <= 0:
+            return
+        large = area > 0.3 * (within[2] - within[0]) * (within[3] - within[1])
+        visible = large or area >= MIN_VISIBLE_SHARE * boxes.areas(xyxy)
+        clear = visible and area >= MIN_SIDE_PX[Kind(kind)] ** 2 and boxes.sizes(seen).min() >= 2
+        (self.objects if clear else self.unknown).append([*seen, kind])
+
+    def place(
+        self, rng: np.random.Generator, picture: LabelledPicture, long_side_px: float, rect: Rect
+    ) -> None:
+        """Fill `rect` with part of a picture, scaled, stretched a little and perhaps mirrored."""
+        image, xyxy = _mirrored(rng, picture)
+        source_wh = np.array(size_of(image))
+        stretch = np.exp(rng.normal(0, 0.08) * np.array([1, -1]))
+        scaled_wh = np.maximum(source_wh * stretch * long_side_px / source_wh.max(), 8).astype(int)
+        image = resized(image, (int(scaled_wh[0]), int(scaled_wh[1])))
+        xyxy = xyxy * np.tile(scaled_wh / source_wh, 2)
+
+        window_wh = np.minimum(np.subtract(rect[2:], rect[:2]), scaled_wh)
+        corner = rng.uniform(0, scaled_wh - window_wh + 1e-6)
+        if len(xyxy) and rng.random() < 0.85:
+            corner = boxes.centres(rng.choice(xyxy)) - window_wh * rng.uniform(0.3, 0.7, 2)
+        x, y = np.clip(corner, 0, scaled_wh - window_wh).astype(int)
+        (left, top), (width, height) = rect[:2], window_wh.tolist()
+        self.image[top : top + height, left : left + width] = image[y : y + height, x : x + width]
+
+        filled = (left, top, left + width, top + height)
+        for box, kind in zip(xyxy + (left - x, top - y) * 2, picture.kinds, strict=True):
+            self.add(box, kind, filled)
+        self.unknown += [[*filled, kind] for kind in Kind if kind not in picture.labelled]
+
+
+def _mirrored(rng: np.random.Generator, picture: LabelledPicture) -> tuple[Pixels, Floats]:
+    image, xyxy = read_image(picture.path), picture.xyxy_px.copy()
+    # Seen from above, a flame leans any way.
+    chances = (0.5, 0.2 if picture.is_aerial else 0.0)
+    for axis, chance in enumerate(chances):
+        if rng.random() < chance:
+            image = cv2.flip(image, 1 - axis)
+            xyxy[:, [axis, axis + 2]] = size_of(image)[axis] - xyxy[:, [axis + 2, axis]]
+    return image, xyxy

@@ -1,0 +1,1 @@
+"""Label formats: COCO, YOLO, VOC and MOTChallenge."""

@@ -1,0 +1,99 @@
+"""COCO label files and result files."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from fire_perception import boxes
+from fire_perception.errors import InputError
+from fire_perception.observation import Detections, Kind, kind_named
+from fire_perception.text import read_text
+from fire_perception.training.pictures import LabelledPicture, boxes_and_kinds
+
+Id = int | str
+Parsed = TypeVar("Parsed")
+
+
+class _Image(BaseModel, extra="allow"):
+    id: Id
+    file_name: str
+    labelled_classes: list[str] | None = None
+
+
+class _Box(BaseModel, allow_inf_nan=False):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, float, float, float]
+    score: float = 1.0
+
+
+class _Category(BaseModel):
+    id: Id
+    name: str
+
+
+class _Labels(BaseModel):
+    images: list[_Image]
+    annotations: list[_Box] = []
+    categories: list[_Category] = [_Category(id=kind + 1, name=kind.name) for kind in Kind]
+
+
+def read_coco(path: Path) -> list[LabelledPicture]:
+    labels = _parsed(path, TypeAdapter(_Labels))
+    kinds = {category.id: kind_named(category.name) for category in labels.categories}
+    rows: dict[Id, list[Any]] = defaultdict(list)
+    for box in labels.annotations:
+        if box.category_id not in kinds:
+            raise InputError(f"{path}: a box has category {box.category_id}, which is not listed")
+        rows[box.image_id].append((box.bbox, kinds[box.category_id]))
+    folder = _image_folder(path, labels.images[0].file_name) if labels.images else path.parent
+    pictures = []
+    for image in labels.images:
+        ltwh, found = boxes_and_kinds(rows[image.id])
+        listed = image.labelled_classes
+        labelled = kinds.values() if listed is None else map(kind_named, listed)
+        pictures.append(
+            LabelledPicture(
+                folder / image.file_name.replace("\\", "/"),
+                boxes.from_ltwh(ltwh),
+                found,
+                frozenset(kind for kind in labelled if kind is not None),
+                image.model_dump(),
+            )
+        )
+    return pictures
+
+
+def read_coco_results(path: Path, pictures: list[LabelledPicture]) -> list[Detections]:
+    """For each picture of `read_coco`, its detections. Category 1 is fire and 2 is smoke."""
+    rows: dict[Id, list[Any]] = {picture.tags["id"]: [] for picture in pictures}
+    for box in _parsed(path, TypeAdapter(list[_Box])):
+        if box.image_id not in rows or box.category_id not in (1, 2):
+            what = f"image {box.image_id}, category {box.category_id}"
+            raise InputError(f"{path}: has a box for {what}, which the truth does not have")
+        rows[box.image_id].append([*box.bbox, box.score, int(box.category_id) - 1])
+    tables = (np.array(rows[picture.tags["id"]]).reshape(-1, 6) for picture in pictures)
+    return [Detections(boxes.from_ltwh(t[:, :4]), t[:, 4], t[:, 5].astype(int)) for t in tables]
+
+
+def _parsed(path: Path, shape: TypeAdapter[Parsed]) -> Parsed:
+    try:
+        return shape.validate_json(read_text(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the file"
+        raise InputError(f"{path}: not in COCO's format ({place}: {first['msg']})") from None
+
+
+def _image_folder(path: Path, file_name: str) -> Path:
+    split = path.stem.split("_")[-1]  # instances_train2017.json belongs to train2017/.
+    folders = [
+        root / inner
+        for root in (path.parent, path.parent.parent)
+        for inner in ("", "images", split, f"images/{split}")
+    ]
+    found = (folder for folder in folders if (folder / file_name.replace("\\", "/")).exists())
+    return next(found, path.parent)

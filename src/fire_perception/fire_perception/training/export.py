@@ -1,0 +1,159 @@
+"""From torch to ONNX: a float model, and an 8-bit one for CPUs."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxscript.optimizer
+import torch
+from onnxruntime import quantization
+from torch import Tensor, nn
+
+from fire_perception.detector.backends import choice
+from fire_perception.detector.decode import Codec
+from fire_perception.detector.model_info import METADATA_KEY, ModelInfo
+from fire_perception.frame import fitted, resized, size_of
+from fire_perception.models.catalogue import described
+from fire_perception.models.layers import Network
+from fire_perception.sources.images import read_image
+from fire_perception.training.datasets.dataset import Dataset
+from fire_perception.training.pictures import LabelledPicture
+from fire_perception.training.scoring import Results
+from fire_perception.training.validation import calibration, detected, with_night
+
+RANGE_PICTURES = 128
+
+
+class _WithScores(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        logits, offsets = self.network(image)
+        return logits.sigmoid(), offsets
+
+
+def traced(module: nn.Module, example: dict[str, Tensor], **options: Any) -> onnx.ModelProto:
+    """The module's graph, without the exporter's notes, which hold this machine's paths."""
+    with _quiet():
+        program = torch.onnx.export(
+            module.eval(),
+            tuple(example.values()),
+            input_names=list(example),
+            opset_version=18,
+            verbose=False,
+            **options,
+        )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    model.ir_version = 8  # What JetPack 6's libraries read.
+    return model
+
+
+def export(
+    architecture: str, network: Network, path: Path, data: Dataset | None
+) -> dict[Path, Results]:
+    """Writes the float model and, given data, calibrates it and writes an 8-bit one beside it.
+
+    Returns each file's detections on the validation pictures.
+    """
+    info = described(architecture, network)
+    cells = {
+        axis: 32 * torch.export.Dim(name, min=3) for axis, name in ((1, "rows"), (2, "columns"))
+    }
+    # Unoptimised, the graph keeps batch norm and the weights' names, so it can be trained further.
+    model = traced(
+        _WithScores(network.cpu()),
+        {"image": torch.zeros((1, 352, 640, 3), dtype=torch.uint8)},
+        output_names=["scores", "offsets"],
+        dynamic_shapes=(cells,),
+        optimize=False,
+    )
+    if data is None:
+        _write(model, info, path)
+        return {}
+    eight_bit = _quantised(model, info, data.train), info.model_copy(update={"precision": "int8"})
+    val, results = [with_night(picture) for picture in data.val], {}
+    on_cpu = next(name for name in choice.present() if name in choice.ON_CPU)
+    for file, (graph, about) in {path: (model, info), int8_path(path): eight_bit}.items():
+        results[file] = detected(about, choice.start(on_cpu, graph.SerializeToString()), val)
+        _write(graph, about.model_copy(update={"calibration": calibration(results[file])}), file)
+    return results
+
+
+def int8_path(path: Path) -> Path:
+    return path.with_suffix(".int8.onnx")
+
+
+def _write(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
+    onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(model.SerializeToString())
+    partial.replace(path)
+
+
+class _Samples(quantization.CalibrationDataReader):
+    def __init__(self, info: ModelInfo, pictures: Sequence[LabelledPicture]) -> None:
+        self.codec, self.size_wh = Codec(info, 0.5), info.input_sizes_wh[0]
+        self.pictures = iter(pictures[:: max(1, len(pictures) // RANGE_PICTURES)])
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        if (picture := next(self.pictures, None)) is None:
+            return None
+        image = read_image(picture.path)
+        image = resized(image, fitted(size_of(image), self.size_wh))
+        return {"image": self.codec.encode(image, self.size_wh)}
+
+
+def _quantised(
+    model: onnx.ModelProto, info: ModelInfo, pictures: Sequence[LabelledPicture]
+) -> onnx.ModelProto:
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        folded = onnxscript.optimizer.optimize(model)
+        onnx.save(folded, source)
+        activated = {node.input[0] for node in folded.graph.node if node.op_type == "Relu"}
+        # The layers that give scores and boxes stay in float.
+        last = [
+            node.name
+            for node in folded.graph.node
+            if node.op_type == "Conv"
+            and "heads" in node.input[1]
+            and node.output[0] not in activated
+        ]
+        quantization.quantize_static(
+            source,
+            target,
+            _Samples(info, pictures),
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "Resize"],
+            nodes_to_exclude=last,
+            per_channel=True,
+            # Without VNNI, x86 sums 8-bit products in 16 bits; 7-bit weights cannot overflow it.
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            extra_options={"CalibMovingAverage": True, "CalibMaxIntermediateOutputs": None},
+        )
+        return onnx.load(target)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporters warn at length about their own insides."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
