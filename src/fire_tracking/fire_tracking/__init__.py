@@ -1,0 +1,1 @@
+"""From fire and smoke boxes to tracks, places on the ground, and flight."""

@@ -1,0 +1,1 @@
+"""AO-OCSORT: which flame is which, from frame to frame."""

@@ -1,0 +1,1 @@
+"""Training the tracker's temporal correlation network."""
