@@ -1,0 +1,86 @@
+"""The settings of the camera's mounting, the pose, the fire map and the targets."""
+
+from typing import Literal
+
+from fire_perception.settings import Group, setting
+
+
+class PoseSettings(Group):
+    source: Literal["auto", "px4", "odometry", "pose", "camera", "none"] = setting(
+        "auto",
+        "px4 reads fmu/out; odometry reads `odom`, and pose reads `pose`, each with `gps/fix`; "
+        "camera reads `camera/pose`. auto takes the first of them that speaks.",
+    )
+    px4_namespace: str = setting("", "The namespace of PX4's topics, if not the node's own.")
+    px4_suffixes: bool = setting(True, "Add _vN to versioned PX4 topics. Turn off under Zenoh.")
+    camera_delay_s: float = setting(0.0, "How long after exposure an image is stamped.", -5, 5)
+    log_offset_s: float | None = setting(
+        None,
+        "How far into a flight log the video starts. Unset is where it says recording starts.",
+        -1e6,
+        1e6,
+    )
+    log_altitude: Literal["unknown", "takeoff", "sea"] = setting(
+        "unknown",
+        "What a log's plain `altitude` is measured from. It is not used until this is set.",
+    )
+    takeoff_amsl_m: float | None = setting(
+        None,
+        "The take-off point's height above sea level, for logs that have no height above it.",
+        -500,
+        9000,
+    )
+    geoid_m: float | None = setting(
+        None,
+        "Sea level's height above the ellipsoid, for `gps/fix`. Unset, z = 0 is taken to be on the ground.",
+        -120,
+        120,
+    )
+    topic: str = setting("", "In a bag with several: the odometry or pose topic.")
+    max_age_s: float = setting(0.2, "The newest pose may be this much older than a frame.", 0, 5)
+    gimbal: bool = setting(False, "The camera is on a gimbal that PX4 reports.")
+    pitch_deg: float | None = setting(
+        None,
+        "The camera's pitch on the aircraft or, for a log without angles, to the horizon. "
+        "-90 looks straight down. No position is given until it or a gimbal is set.",
+        -135,
+        45,
+    )
+    yaw_deg: float = setting(0.0, "A fixed camera's turn to the right of the nose.", -180, 180)
+    roll_deg: float = setting(0.0, "A fixed camera's roll, right side down.", -180, 180)
+    heading_deg: float | None = setting(
+        None, "For a log without angles: the camera's compass heading.", -360, 360
+    )
+    hfov_deg: float | None = setting(
+        None, "The horizontal field of view, unzoomed, when there is no calibration.", 0.5, 160
+    )
+    calibration: str = setting("", "A ROS camera calibration file, YAML or INI.")
+
+
+class GroundSettings(Group):
+    dem: str = setting("", "A GeoTIFF elevation model, in metres above sea level.")
+    dem_sigma_m: float = setting(3.0, "The elevation model's height error.", 0.01, 100)
+    level_sigma_m: float = setting(
+        30.0, "Without one: how far ground is from take-off level.", 0.1, 1e3
+    )
+    max_range_m: float = setting(3000.0, "Farther ground gives a bearing and no position.", 10, 2e4)
+    gnss_sigma_m: float = setting(
+        1.5, "The position error on each axis that does not average out.", 0, 100
+    )
+    attitude_sigma_deg: float = setting(1.0, "The attitude error that does average out.", 0.01, 20)
+    heading_sigma_deg: float = setting(1.0, "The heading error that does not.", 0.01, 45)
+    tilt_sigma_deg: float = setting(0.3, "The pitch error that does not.", 0.01, 20)
+    confirm_s: float = setting(1.5, "A flame is a fire once seen for this long in all.", 0, 600)
+    smoke_confirm_s: float = setting(5.0, "The same for smoke.", 0, 600)
+    link_m: float = setting(8.0, "Flames with less ground between them are one fire.", 0, 500)
+    forecast_s: float = setting(30.0, "How far ahead an outline is predicted.", 0, 600)
+    journal: str = setting(
+        "~/.local/state/firetrack", "Where the nodes keep the fire map. Empty keeps nothing."
+    )
+
+
+class TargetSettings(Group):
+    max_error_m: float = setting(15.0, "No target has a larger 95% error radius.", 0.1, 1000)
+    expiry_s: float = setting(10.0, "A target lapses this long after its last sighting.", 0.1, 3600)
+    lead_s: float = setting(5.0, "A moving head is led by this much of its travel.", 0, 600)
+    exclusions: str = setting("", "A GeoJSON file of polygons that no target may touch.")
