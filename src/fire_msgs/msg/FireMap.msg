@@ -1,0 +1,7 @@
+# On fire/map, every fire known. On fire/alerts, one that has just been confirmed.
+std_msgs/Header header
+Status status
+# The run that began this map, and so gave its ids. It lasts as long as the map's journal.
+string map_id
+MapOrigin origin
+Fire[] fires

@@ -1,0 +1,37 @@
+"""`firetrack run`."""
+
+import signal
+
+import cv2
+
+from fire_perception.errors import DamagedInputError
+from fire_tracking.cli.display import progress
+from fire_tracking.offline import Job, Run
+
+
+def run_job(job: Job) -> None:
+    # OpenCV's images here are too small to gain from threads, which would fight the detector's.
+    cv2.setNumThreads(0)
+    run = Run(job)
+    print(f"Detector: {run.detector or run.backend}", flush=True)
+
+    def stop(*_: object) -> None:
+        """The first signal ends the run after this frame; a second ends it at once."""
+        if run.stop.is_set():
+            raise KeyboardInterrupt
+        run.stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    try:
+        with progress(run.recording.name, run.recording.length) as advance:
+            summary = run.execute(advance)
+    except DamagedInputError as error:
+        raise DamagedInputError(f"{error}; the results for the rest are in {job.out}") from None
+    except KeyboardInterrupt:
+        print(f"Stopped. The results so far are in {job.out}")
+        raise
+    print(summary["finding"], *summary["notes"], sep="\n")
+    print(
+        f"{summary['frames']} frames at {summary['fps']:g} frames/s. Results: {job.out / 'report.html'}"
+    )

@@ -1,0 +1,1 @@
+"""The aircraft: what its autopilot reports, and what guidance may ask of it."""

@@ -1,0 +1,63 @@
+"""Where guidance may take the aircraft."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fire_perception.boxes import Floats
+from fire_tracking.flight.settings import GuidanceSettings
+from fire_tracking.ground.terrain import Relief
+
+PATH_STEP_M = 2.0
+# The ground is judged this far to each side of a path, for the aircraft's error and the slope.
+SWATH_M = 10.0
+_AROUND = SWATH_M * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
+
+
+@dataclass(frozen=True)
+class Airspace:
+    settings: GuidanceSettings
+    home: Floats
+    # Rows of east, north and the radius to keep out of.
+    keep_out: Floats
+    relief: Relief | None
+
+    def margins_m(self, points: Floats) -> Floats:
+        """For each point, how far it is inside each horizontal limit: the fires, then the fence."""
+        from_fires = (
+            np.linalg.norm(points[:, None] - self.keep_out[:, :2], axis=-1) - self.keep_out[:, 2]
+        )
+        in_fence = self.settings.max_distance_m - np.linalg.norm(points - self.home[:2], axis=-1)
+        return np.column_stack([from_fires, in_fence])
+
+    def ground_m(self, points: Floats) -> Floats:
+        """The highest ground about each point; NaN where it is not known."""
+        if self.relief is None:
+            return np.full(len(points), np.nan)
+        return self.relief.heights(points[:, None] + _AROUND).max(1)
+
+    def floor_m(self, points: Floats) -> Floats:
+        return self.ground_m(points) + self.settings.canopy_m + self.settings.min_height_m
+
+    def permits(self, position: Floats, end: Floats) -> bool:
+        """Whether the straight, level path is within the limits, or no further outside than now."""
+        path = between(position[:2], end)
+        margins = np.column_stack([self.margins_m(path), position[2] - self.floor_m(path)])
+        if (margins[1:] < np.minimum(np.nan_to_num(margins[0]), 0) - 1e-9).any():
+            return False
+        # Over unknown ground, only the pilot's own height is trusted.
+        return bool(np.isfinite(margins[:, -1]).all() or position[2] >= self.home[2] - 0.05)
+
+    def orbit_radius_m(self, centre: Floats, wanted_m: float) -> float:
+        """The least radius from `wanted_m` whose circle touches no fire's keep-out."""
+        apart_m = np.linalg.norm(self.keep_out[:, :2] - centre, axis=1)
+        for inner_m, outer_m in sorted(
+            zip(apart_m - self.keep_out[:, 2], apart_m + self.keep_out[:, 2], strict=True)
+        ):
+            if inner_m - 3 < wanted_m < outer_m + 3:
+                wanted_m = outer_m + 3
+        return wanted_m
+
+
+def between(start: Floats, end: Floats) -> Floats:
+    return np.linspace(start, end, 2 + int(np.linalg.norm(end - start) / PATH_STEP_M))

@@ -1,0 +1,187 @@
+"""Runs the pipeline over a recording, and writes the results."""
+
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fire_perception.boxes import Pixels
+from fire_perception.detector.loading import load_detector
+from fire_perception.detector.model_info import ModelInfo
+from fire_perception.errors import InputError, one_line
+from fire_perception.frame import Frame, fitted
+from fire_perception.mot.sequence import Sequence
+from fire_perception.observation import Observation
+from fire_perception.parallel import in_parallel, worker_count
+from fire_perception.stopwatch import Stopwatch
+from fire_tracking.pipeline import Pipeline
+from fire_tracking.records.kinds import bag_parts
+from fire_tracking.records.recording import open_recording
+from fire_tracking.records.results import BAG_FOLDER, Results, check_free, earlier_results
+from fire_tracking.records.stored import StoredDetections, read_camera_motion
+from fire_tracking.records.surroundings import surroundings
+from fire_tracking.records.video_writer import video_size
+from fire_tracking.settings import Settings
+
+# A frame's number, its observation, and its picture at the video's size if one is wanted.
+Step = tuple[int, Observation, Pixels | None]
+
+
+@dataclass(frozen=True)
+class Job:
+    """The input is the setting `camera.source`."""
+
+    settings: Settings
+    out: Path
+    telemetry: Path | None = None
+    detections: Path | None = None
+    camera_motion: Path | None = None
+    video: bool = False
+    bag: bool = False
+    overwrite: bool = False
+
+
+class Run:
+    """Opens and checks every input before anything is written."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, settings = job, job.settings
+        if not job.overwrite:
+            check_free(job.out)
+        self.stored = StoredDetections(job.detections) if job.detections else None
+        self.motions = read_camera_motion(job.camera_motion) if job.camera_motion else {}
+        source = Path(settings.camera.source)
+        self.sequence = (
+            Sequence(source, settings.camera.fps) if self.stored and source.is_dir() else None
+        )
+        self.pictures = not self.sequence or bool(
+            self.sequence.images or self.sequence.video or bag_parts(source)
+        )
+        self.recording = open_recording(settings, job.telemetry, self.pictures)
+        if self.recording.photographs:
+            settings = settings.model_copy(
+                update={"ground": settings.ground.model_copy(update={"confirm_s": 0})}
+            )
+        if job.video and not self.pictures:
+            raise InputError(f"{source}: holds no pictures to make a video of")
+        if self.stored and self.sequence and not self.pictures:
+            self.recording.length = max(self.sequence.length, self.stored.length)
+        self.pipeline = Pipeline(settings, self.recording.poses, surroundings(settings))
+        self.workers = 1 if self.recording.live else worker_count(settings.detector)
+        self.detector = None if self.stored else load_detector(settings.detector, self.workers)
+        self.backend = self.detector.backend.name if self.detector else "stored detections"
+        self.stopwatch = self.pipeline.stopwatch
+        self.stop = threading.Event()
+
+    def execute(self, on_frame: Callable[[], object] = lambda: None) -> dict[str, Any]:
+        """Gives the summary. If the input breaks or `stop` is set, the results so far are kept."""
+        start_s, results, bag, failure = time.perf_counter(), None, None, None
+        try:
+            with closing(self._observed() if self.pictures else self._stored_only()) as steps:
+                for number, observation, picture in steps:
+                    if results is None:
+                        results, bag = self._outputs()
+                    if self.recording.photographs:
+                        self.pipeline.tracker.reset()
+                    assessment = self.pipeline.assess(observation, self.motions.get(number))
+                    with self.stopwatch("write"):
+                        results.add(number, assessment, picture)
+                        if bag:
+                            bag.add(assessment)
+                    on_frame()
+                    if self.stop.is_set():
+                        raise KeyboardInterrupt
+        except (InputError, OSError, KeyboardInterrupt) as error:
+            failure = error
+        if results is None:
+            raise failure or InputError(f"{self.recording.name}: holds no frames")
+        if bag:
+            bag.close()
+        summary = results.finish(
+            self._notes(failure), {"complete": failure is None, "backend": self.backend}
+        )
+        summary["fps"] = round(summary["frames"] / (time.perf_counter() - start_s), 1)
+        summary["stage_ms"] = self.stopwatch.ms_per_frame(summary["frames"])
+        summary["frames_dropped"] = self.recording.live.dropped if self.recording.live else 0
+        results.write_summary(summary)
+        if failure:
+            raise failure
+        return summary
+
+    def _outputs(self) -> tuple[Results, Any]:
+        job, bag = self.job, None
+        earlier = earlier_results(job.out) if job.overwrite else []
+        inputs = {
+            Path(path).resolve() for path in (job.settings.camera.source, job.detections) if path
+        }
+        for path in earlier:
+            if inputs & {path.resolve(), (job.out / BAG_FOLDER).resolve()}:
+                raise InputError(
+                    f"{path}: is an input, and would be overwritten; choose another --out"
+                )
+        for path in earlier:
+            path.unlink()
+        if (job.out / BAG_FOLDER).exists():
+            (job.out / BAG_FOLDER).rmdir()
+        results = Results(job.out, self.recording.name, self.pipeline, job.video)
+        if job.bag:
+            from fire_tracking.records.bags.writer import ResultBag
+
+            bag = ResultBag(job.out / BAG_FOLDER, self.pipeline.ground, "offline", "offline")
+        return results, bag
+
+    def _notes(self, failure: BaseException | None) -> list[str]:
+        if failure is None:
+            return self.recording.notes
+        source = self.job.settings.camera.source
+        why = one_line(failure).replace(source, self.recording.name) or "it was stopped"
+        return [f"This run is incomplete: {why}.", *self.recording.notes]
+
+    def _observed(self) -> Generator[Step, None, None]:
+        return in_parallel(
+            self._observe, _timed(self.recording.frames, self.stopwatch), self.workers
+        )
+
+    def _observe(self, frame: Frame) -> Step:
+        with self.stopwatch("detect"):
+            if self.detector:
+                observation = self.detector.observe(frame)
+            else:
+                assert self.stored
+                size_wh = frame.picture.size_wh
+                image = frame.picture.bgr(
+                    fitted(size_wh, ModelInfo(architecture="").input_for(size_wh))
+                )
+                observation = Observation(
+                    frame.stamp_ns, size_wh, self.stored.at(frame.number), image
+                )
+        picture = frame.picture.bgr(video_size(observation.source_wh)) if self.job.video else None
+        return frame.number, observation, picture
+
+    def _stored_only(self) -> Generator[Step, None, None]:
+        assert self.stored and self.sequence
+        lens = self.recording.poses.lens
+        size_wh = self.sequence.size_wh or (lens.size_wh if lens else None)
+        if size_wh is None and self.recording.poses.positions.samples:
+            raise InputError(
+                f"{self.sequence.folder}: needs a seqinfo.ini with imWidth and imHeight to locate fires"
+            )
+        for number in range(1, (self.recording.length or 0) + 1):
+            stamp_ns = self.sequence.stamp_ns(number)
+            yield (
+                number,
+                Observation(stamp_ns, size_wh or self.stored.extent_wh, self.stored.at(number)),
+                None,
+            )
+
+
+def _timed(frames: Iterator[Frame], stopwatch: Stopwatch) -> Iterator[Frame]:
+    while True:
+        with stopwatch("read"):
+            frame = next(frames, None)
+        if frame is None:
+            return
+        yield frame

@@ -1,0 +1,105 @@
+"""The one way through: frame, detections, tracks, located fires, fronts, targets."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fire_perception import boxes
+from fire_perception.boxes import Floats
+from fire_perception.frame import NS_PER_S
+from fire_perception.observation import Observation, Sight
+from fire_perception.stopwatch import Stopwatch
+from fire_tracking.ground.fire import Target
+from fire_tracking.ground.fire_map import Changes
+from fire_tracking.ground.ground import Ground, Located, Surroundings
+from fire_tracking.ground.pose import CameraPose, NoPoseError, PoseBuffer, PoseState
+from fire_tracking.settings import Settings
+from fire_tracking.tracker.tracker import Tracker
+from fire_tracking.tracker.tracks import Tracks
+
+FROZEN_AFTER_S = 0.8
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """All that one frame adds. The fires and fronts themselves are kept by `Pipeline.ground`."""
+
+    observation: Observation
+    tracks: Tracks
+    # To each track's centre, in the optical frame; NaN without a lens.
+    bearings: Floats
+    pose: CameraPose | None
+    pose_state: PoseState
+    pose_detail: str
+    located: Located
+    changes: Changes
+    targets: list[Target]
+
+
+class Pipeline:
+    """Takes what `Detector.observe` gives, which may come from another thread or another node."""
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        poses: PoseBuffer | None = None,
+        known: Surroundings | None = None,
+    ) -> None:
+        settings = settings or Settings()
+        self.tracker = Tracker(settings.tracker)
+        self.poses = poses or PoseBuffer(settings.pose, live=True)
+        self.ground = Ground(settings.ground, settings.targets, known)
+        self.stopwatch = Stopwatch()
+        self._last: Assessment | None = None
+        self._changed_ns = 0
+
+    def assess(self, observation: Observation, camera_motion: Floats | None = None) -> Assessment:
+        repeated = self._is_repeat(observation)
+        if repeated and self._last and self._last.observation.stamp_ns == observation.stamp_ns:
+            return replace(self._last, changes=Changes())  # The same frame, sent again.
+        stuck = repeated and observation.stamp_ns - self._changed_ns > FROZEN_AFTER_S * NS_PER_S
+        if stuck and observation.sight == Sight.CLEAR:
+            observation = replace(observation, sight=Sight.FROZEN)
+
+        with self.stopwatch("track"):
+            tracks = self.tracker.update(observation, camera_motion)
+        with self.stopwatch("locate"):
+            pose, state, detail = self._pose(observation)
+            located = self.ground.update(observation, tracks, pose, repeated)
+
+        bearings, changes = self._bearings(observation, tracks), self.ground.take_changes()
+        self._last = Assessment(
+            observation,
+            tracks,
+            bearings,
+            pose,
+            state,
+            detail,
+            located,
+            changes,
+            self.ground.targets,
+        )
+        return self._last
+
+    def _is_repeat(self, observation: Observation) -> bool:
+        image, last = observation.image_bgr, self._last and self._last.observation.image_bgr
+        same = image is not None and last is not None and np.array_equal(image, last)
+        if not same:
+            self._changed_ns = observation.stamp_ns
+        return same
+
+    def _pose(self, observation: Observation) -> tuple[CameraPose | None, PoseState, str]:
+        try:
+            pose = self.poses.at(observation.stamp_ns, observation.source_wh)
+        except NoPoseError as error:
+            return None, error.state, str(error)
+        if pose.fix.dead_reckoning:
+            return pose, PoseState.DEAD_RECKONING, "the autopilot is dead reckoning"
+        return pose, PoseState.OK, ""
+
+    def _bearings(self, observation: Observation, tracks: Tracks) -> Floats:
+        try:
+            lens = self.poses.lens_at(observation.stamp_ns, observation.source_wh)
+        except NoPoseError:
+            return np.full((len(tracks), 3), np.nan)
+        return lens.rays(boxes.centres(tracks.xyxy_px))

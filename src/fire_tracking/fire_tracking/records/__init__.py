@@ -1,0 +1,1 @@
+"""Files in and files out: stored boxes, logs, bags, results and the report."""

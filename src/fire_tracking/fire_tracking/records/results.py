@@ -1,0 +1,155 @@
+"""The folder that a run fills."""
+
+import contextlib
+import errno
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from fire_perception import boxes
+from fire_perception.boxes import Floats, Ints, Pixels
+from fire_perception.errors import InputError
+from fire_perception.observation import Kind
+from fire_perception.sources.address import is_live
+from fire_tracking.ground.frames import Origin
+from fire_tracking.pipeline import Assessment, Pipeline
+from fire_tracking.records import map_files
+from fire_tracking.records.drawing import marked_up
+from fire_tracking.records.journal import write_safely
+from fire_tracking.records.report import finding, report_html
+from fire_tracking.records.story import Story
+from fire_tracking.records.video_writer import VideoWriter
+
+TRACK_FILES = {Kind.FIRE: "tracks.txt", Kind.SMOKE: "smoke.txt"}
+VIDEO_FILE, BAG_FOLDER = "video.mp4", "results_bag"
+OTHER_FILES = (
+    "summary.json",
+    "report.html",
+    "fires.geojson",
+    "fires.kml",
+    "fires.csv",
+    "seen.geojson",
+)
+
+
+def mot_rows(frame: int, ids: Ints, xyxy_px: Floats, scores: Floats) -> str:
+    # Through float32, as in a message, so that every way of running writes the same digits.
+    ltwh = boxes.to_ltwh(xyxy_px.astype(np.float32).astype(float)).tolist()
+    return "".join(
+        f"{frame},{track},{left:.2f},{top:.2f},{width:.2f},{height:.2f},{score:.3f},-1,-1,-1\n"
+        for track, (left, top, width, height), score in zip(
+            ids.tolist(), ltwh, scores.tolist(), strict=True
+        )
+    )
+
+
+def free_folder(folder: Path) -> Path:
+    """`folder`, or if that holds anything, the first of folder-2, folder-3... that does not."""
+    names = (folder.with_name(f"{folder.name}-{n}") if n > 1 else folder for n in range(1, 10**6))
+    return next(
+        name for name in names if not name.exists() or (name.is_dir() and not any(name.iterdir()))
+    )
+
+
+def default_folder(source: str) -> Path:
+    return free_folder(
+        Path("out", "stream" if is_live(source) else Path(source).resolve().stem or "run")
+    )
+
+
+def earlier_results(folder: Path) -> list[Path]:
+    names = (*TRACK_FILES.values(), VIDEO_FILE, *OTHER_FILES)
+    return [
+        path
+        for path in (*(folder / name for name in names), *folder.glob(f"{BAG_FOLDER}/*"))
+        if path.exists()
+    ]
+
+
+def check_free(folder: Path) -> None:
+    if taken := earlier_results(folder):
+        raise InputError(
+            f"{folder}: already holds {taken[0].name}; choose another --out, or add --overwrite"
+        )
+
+
+class Results:
+    """Tracks are written as they come, and everything else by `finish`."""
+
+    def __init__(self, folder: Path, name: str, pipeline: Pipeline, video: bool) -> None:
+        check_free(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.ground, self.story = folder, pipeline.ground, Story(pipeline.poses)
+        # A file's name need not be valid text.
+        self.name = name.encode(errors="replace").decode()
+        self.files = {
+            kind: (folder / file).open("wb", buffering=0) for kind, file in TRACK_FILES.items()
+        }
+        self.video = VideoWriter(folder / VIDEO_FILE) if video else None
+
+    def add(self, number: int, assessment: Assessment, picture_bgr: Pixels | None) -> None:
+        tracks = assessment.tracks
+        for kind, file in self.files.items():
+            (rows,) = (tracks.shown & (tracks.kinds == kind)).nonzero()
+            if len(rows):
+                text = mot_rows(
+                    number, tracks.ids[rows], tracks.xyxy_px[rows], tracks.scores[rows]
+                ).encode()
+                written = file.write(text)
+                if written < len(text):  # The disk is full. Half a row would spoil the file.
+                    file.truncate(file.seek(-written, 1))
+                    raise OSError(errno.ENOSPC, "no space left on device", file.name)
+        self.story.add(assessment)
+        if self.video and picture_bgr is not None:
+            self.video.add(marked_up(picture_bgr, assessment), assessment.observation.stamp_ns)
+
+    def finish(self, notes: list[str], facts: dict[str, Any]) -> dict[str, Any]:
+        """Gives the summary, which `write_summary` stores once the time taken is known."""
+        with contextlib.ExitStack() as closing:
+            for part in (*self.files.values(), self.video):
+                if part:
+                    closing.callback(part.close)
+        story, ground, features = self.story, self.ground, []
+        ground.flush()
+        path = np.array(story.path).reshape(-1, 2)
+        if origin := ground.origin or (Origin(*path[0, ::-1].tolist()) if len(path) else None):
+            fires = ground.map.fires.values() if ground.origin else []
+            features = map_files.map_features(
+                fires, ground.fronts.fronts, origin, story.start_s, path
+            )
+            write_safely(self.folder / "fires.geojson", map_files.as_geojson(features))
+            write_safely(self.folder / "fires.kml", map_files.as_kml(self.name, features))
+            write_safely(self.folder / "fires.csv", map_files.as_csv(features))
+        if not shapely.is_empty(seen := ground.coverage.shape_lonlat()):
+            write_safely(
+                self.folder / "seen.geojson",
+                map_files.as_geojson([map_files.Feature(seen, {"kind": "seen"})]),
+            )
+        notes = [
+            note.encode(errors="replace").decode()
+            for note in (*notes, *story.notes(), *ground.notes())
+        ]
+        write_safely(
+            self.folder / "report.html", report_html(self.name, story, ground, features, notes)
+        )
+        return {
+            "format": 1,
+            "input": self.name,
+            "finding": finding(story, ground),
+            "frames": story.frames,
+            "frames_with_flame": story.frames_with[Kind.FIRE],
+            "frames_with_smoke": story.frames_with[Kind.SMOKE],
+            "frames_not_assessed": sum(story.blind.values()),
+            "flame_tracks": story.track_counts[Kind.FIRE],
+            "smoke_tracks": story.track_counts[Kind.SMOKE],
+            "virtual_boxes": story.virtual_boxes,
+            "fires": len(ground.map.fires),
+            "notes": notes,
+            **facts,
+        }
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        write_safely(self.folder / "summary.json", json.dumps(summary, indent=2) + "\n")

@@ -1,0 +1,1 @@
+"""Flight logs: DJI subtitles, CSV exports, PX4 ULogs and geotagged photographs."""

@@ -1,0 +1,1 @@
+"""Seeded flights over a burning forest, with their truth."""

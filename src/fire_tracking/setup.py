@@ -1,0 +1,30 @@
+"""For colcon. pip installs the whole project from the root's pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "fire_tracking"
+NODES = ("onboard", "tracker", "guidance", "watchdog", "replay", "simulator")
+SHARED = [
+    (f"share/{NAME}/{folder}", [str(path) for path in Path("../..", folder).glob("*.*")])
+    for folder in ("launch", "config")
+]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    packages=find_packages(),
+    package_data={NAME: ["weights/*", "records/report.css", "py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        *SHARED,
+    ],
+    entry_points={
+        "console_scripts": [
+            f"firetrack = {NAME}.cli.main:main",
+            *(f"{node} = {NAME}.nodes.{node}:main" for node in NODES),
+        ]
+    },
+)

@@ -1,0 +1,26 @@
+# A stand-in for tests.
+uint32 MESSAGE_VERSION=1
+uint64 timestamp
+uint64 timestamp_sample
+bool xy_valid
+bool z_valid
+bool xy_global
+bool z_global
+bool dead_reckoning
+bool dist_bottom_valid
+float32 x
+float32 y
+float32 z
+float32 vx
+float32 vy
+float32 vz
+float32 heading
+float32 eph
+float32 ref_alt
+float32 dist_bottom
+float64 ref_lat
+float64 ref_lon
+uint8 xy_reset_counter
+uint8 z_reset_counter
+uint8 heading_reset_counter
+uint8 dist_bottom_sensor_bitfield

@@ -1,0 +1,7 @@
+# A stand-in for tests.
+uint32 MESSAGE_VERSION=1
+uint64 timestamp
+uint8 arming_state
+uint8 nav_state
+uint8 system_id
+bool failsafe
