@@ -38,6 +38,10 @@ class Sight(IntEnum):
     FALSE_COLOUR = 5
     FROZEN = 6
 
+    @property
+    def words(self) -> str:
+        return self.name.lower().replace("_", " ")
+
 
 @dataclass(frozen=True)
 class Detections:

@@ -8,7 +8,7 @@ from fire_perception.errors import InputError, needs_extra
 from fire_perception.mot.sequence import sequences_in
 from fire_perception.mot.table import BoxTable, read_boxes
 from fire_perception.mot.truth import Truth, read_truth
-from fire_tracking.cli.display import table
+from fire_tracking.display import table
 from fire_tracking.records.kinds import bag_parts
 
 

@@ -213,6 +213,18 @@ def export(
 
 
 @app.command()
+def demo(
+    video: Annotated[str | None, Argument(help="Your own clip, in place of the simulated flight.")] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="For the results.")] = Path("out/demo"),
+    seconds: Annotated[int, Option(min=1, max=3000, help="How long to orbit.")] = 40,
+) -> None:
+    """Fly the node graph around a simulated fire, in closed loop."""
+    from fire_tracking.cli.demo import show
+
+    show(out, video, seconds)
+
+
+@app.command()
 def doctor(
     self_test: Annotated[
         bool, Option("--self-test", help="Also run each back end and check it against the CPU.")

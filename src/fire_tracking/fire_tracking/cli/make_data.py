@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from fire_perception.mot.sequence import Sequence
-from fire_tracking.cli.display import exhaust
+from fire_tracking.display import exhaust
 from fire_tracking.records.bags.convert import convert
 from fire_tracking.records.config import read_settings
 from fire_tracking.settings import Settings
@@ -12,10 +12,10 @@ from fire_tracking.settings import Settings
 
 def simulate_flight(out: Path, pairs: list[str], options: dict[str, Any]) -> None:
     from fire_tracking.simulator.flight import Flight
-    from fire_tracking.simulator.sequence import write_sequence
+    from fire_tracking.simulator.sequence import write_flight
 
     flight = Flight(read_settings(Settings, None, pairs, options).simulator)
-    exhaust("Flying", write_sequence(flight, out), len(flight.times_s))
+    exhaust("Flying", write_flight(flight, out), len(flight.times_s))
     convert_sequence(out, out / "flight", None)
     print(f"Try: firetrack run {out} --dem {out / 'dem.tif'} --video")
 

@@ -5,7 +5,7 @@ import signal
 import cv2
 
 from fire_perception.errors import DamagedInputError
-from fire_tracking.cli.display import progress
+from fire_tracking.display import progress
 from fire_tracking.offline import Job, Run
 
 

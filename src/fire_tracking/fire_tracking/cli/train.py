@@ -8,7 +8,7 @@ from fire_perception.mot.sequence import sequences_in
 from fire_perception.settings import validated
 from fire_perception.training.datasets.dataset import Dataset, read_dataset
 from fire_perception.training.settings import TrainingSettings
-from fire_tracking.cli.display import progress, table
+from fire_tracking.display import progress, table
 from fire_tracking.records.config import given_values, read_settings
 
 if TYPE_CHECKING:

@@ -72,7 +72,7 @@ class _Trial:
     def __init__(self, seed: int, with_dem: bool) -> None:
         seconds = SPREAD_AT_S + AWAY_S + BACK_S
         self.flight = flight = Flight(
-            FlightSettings(seed=seed, seconds=seconds, path="orbit", roughness=0.4)
+            FlightSettings(seed=seed, seconds=seconds, path="orbit", fire_age_s=0, roughness=0.4)
         )
         self.rng = np.random.default_rng([seed, 10])
         self.poses = PoseBuffer(PoseSettings(gimbal=True, hfov_deg=HFOV_DEG), live=False)

@@ -68,7 +68,7 @@ class Ground:
         self.origin: Origin | None = None
         self.relief: Relief | None = None
         self.excluded: shapely.Geometry | None = None
-        self.resets = 0
+        self.resets, self.dem_trouble = 0, ""
         self.targets: list[Target] = []
         self._pose: CameraPose | None = None
         self._window, self._unfronted = Window(), set[int]()
@@ -103,6 +103,8 @@ class Ground:
             self._close_window(pose)
             if now_s - self._fronts_s >= FRONTS_S or self.map.changes.alerts:
                 self._update_fronts()
+                if self.known.elevation:
+                    self._check_dem(pose)
                 if (
                     self.origin
                     and observation.sight == Sight.CLEAR
@@ -134,19 +136,9 @@ class Ground:
 
     def notes(self) -> list[str]:
         """What the positions had to assume, as sentences."""
-        if self._pose is None:
-            return []
-        if not self.known.elevation:
-            return [
-                "There was no elevation model: the ground's height is from parallax, or else take-off level."
-            ]
-        if not self.relief:
-            return [
-                "The elevation model was not used: the aircraft's height above sea level is not known."
-            ]
-        if np.isnan(self.relief.heights(self._pose.position[None, :2])).all():
-            return ["The elevation model does not cover this place; flames off it are not located."]
-        return []
+        if self._pose and not self.known.elevation:
+            return ["There was no elevation model, so the ground's height is from parallax."]
+        return [f"{self.dem_trouble.capitalize()}."] if self.dem_trouble else []
 
     def current_fronts(self) -> list[Front]:
         return [front for fire_id, front in self.fronts.fronts.items() if fire_id in self.map.fires]
@@ -213,6 +205,17 @@ class Ground:
     def _update_fronts(self) -> None:
         self.fronts.update(self.map.fires, self._unfronted | self.map.changes.updated)
         self._unfronted, self._fronts_s = set(), self._now_s
+
+    def _check_dem(self, pose: CameraPose) -> None:
+        if not self.relief:
+            self.dem_trouble = "the elevation model is unused: the aircraft's altitude is not known"
+            return
+        height_m = pose.position[2] - self.relief.heights(pose.position[None, :2])[0]
+        if np.isnan(height_m):
+            self.dem_trouble = "the elevation model ends here, and flames off it are not located"
+        else:
+            under = height_m < -2 * self.relief.sigma_m
+            self.dem_trouble = "the aircraft is below the elevation model's ground" * bool(under)
 
     def _update_targets(self) -> None:
         if self.known.exclusions_lonlat and not self.origin:  # The zones cannot be placed.

@@ -42,7 +42,7 @@ def marked_up(picture_bgr: Pixels, assessment: Assessment) -> Pixels:
             image, label, (max(left, 0), max(top - 3, round(30 * size))), size, COLOURS_BGR[kind]
         )
     if observation.sight != Sight.CLEAR:
-        why = observation.sight.name.lower().replace("_", " ")
+        why = observation.sight.words
         _write(image, f"CANNOT ASSESS: {why}", (8, len(image) - 10), 1.6 * size, (255, 255, 255))
     return image
 

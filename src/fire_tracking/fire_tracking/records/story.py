@@ -131,7 +131,7 @@ class Story:
     def notes(self) -> list[str]:
         """What could not be done, as sentences."""
         notes = [
-            f"{count} of {self.frames} frames could not be assessed: the picture was {sight.name.lower().replace('_', ' ')}."
+            f"{count} of {self.frames} frames could not be assessed: the picture was {sight.words}."
             for sight, count in self.blind.items()
         ]
         if not self.poses.positions.samples:

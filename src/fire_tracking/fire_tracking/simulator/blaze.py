@@ -25,7 +25,8 @@ class Flames(Columns):
 
 
 class Blaze:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, age_s: float) -> None:
+        self.age_s = age_s
         rng = np.random.default_rng([seed, 5])
         self.direction_rad, self.rate_m_s = rng.uniform(-np.pi, np.pi), rng.uniform(0.2, 0.5)
         self.way = np.array([np.cos(self.direction_rad), np.sin(self.direction_rad)])
@@ -64,7 +65,7 @@ class Blaze:
         return shapely.Polygon(edge).buffer(float(self.radii_m[:FRONT_FLAMES].mean()))
 
     def _edge(self, angles: Floats, time_s: float) -> Floats:
-        run_m = self.rate_m_s * time_s
+        run_m = self.rate_m_s * (self.age_s + time_s)
         along = run_m * (1 - BACKING) / 2 + (FIRST_RADIUS_M + run_m * (1 + BACKING) / 2) * np.cos(
             angles
         )

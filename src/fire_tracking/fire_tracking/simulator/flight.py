@@ -36,7 +36,7 @@ class Flight:
     def __init__(self, settings: FlightSettings) -> None:
         self.settings, seed = settings, settings.seed
         rng = np.random.default_rng([seed, 0])
-        self.blaze = Blaze(seed)
+        self.blaze = Blaze(seed, settings.fire_age_s)
         clearings = [self.blaze.start + self.blaze.way * run_m for run_m in (0, 15, 30)]
         self.land = Land(seed, np.vstack([self.blaze.spots, clearings]))
         roughness = (0.0, 0.4, 1.0)[seed % 3] if settings.roughness is None else settings.roughness

@@ -1,6 +1,6 @@
 """A simulated flight as a sequence folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -8,46 +8,50 @@ import numpy as np
 import rasterio
 import shapely
 
+from fire_perception.boxes import Floats
 from fire_perception.errors import InputError
+from fire_perception.frame import size_of
+from fire_perception.mot.sequence import TRUTH
 from fire_tracking.ground.frames import compass_deg
 from fire_tracking.records.calibration import write_calibration
 from fire_tracking.records.map_files import Feature, as_geojson
 from fire_tracking.records.results import mot_rows
 from fire_tracking.simulator.flight import ORIGIN, Flight, Telemetry
+from fire_tracking.simulator.render import Shot
 
 DEM_PX, DEM_STEP_DEG = 400, 4e-5
 LOG_HEADER = "time(s),latitude,longitude,height_above_takeoff(m),altitude_amsl(m),gimbal_heading,gimbal_pitch,gimbal_roll"
 
 
-def write_sequence(flight: Flight, folder: Path) -> Iterator[None]:
-    """Yields after each frame."""
+def write_shots(folder: Path, shots: Iterable[Shot], times_s: Floats, fps: float) -> Iterator[None]:
+    """Pictures and truth, yielding after each frame. seqinfo.ini comes last, and marks it whole."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder}: is not empty; choose another --out")
     for inner in ("img1", "gt"):
         (folder / inner).mkdir(parents=True)
-    (width, height), times_s = flight.lens.size_wh, flight.times_s
-    (folder / "seqinfo.ini").write_text(
-        f"[Sequence]\nname=simulated-{flight.settings.seed}\nimDir=img1\nframeRate={flight.settings.fps:g}\n"
-        f"seqLength={len(times_s)}\nimWidth={width}\nimHeight={height}\nimExt=.jpg\n"
-    )
     np.savetxt(folder / "times.txt", times_s, "%.6f")
+    with (folder / TRUTH).open("w") as truth:
+        for number, shot in enumerate(shots, 1):
+            jpeg = cv2.imencode(".jpg", shot.image_bgr, [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
+            jpeg.tofile(folder / "img1" / f"{number:06}.jpg")
+            rows = mot_rows(number, shot.ids, shot.xyxy_px, np.ones(len(shot.ids)))
+            truth.write(rows.replace(",1.000,", ",1,"))
+            yield
+    width, height = size_of(shot.image_bgr)
+    (folder / "seqinfo.ini").write_text(
+        f"[Sequence]\nimDir=img1\nimExt=.jpg\nframeRate={fps:g}\n"
+        f"seqLength={len(times_s)}\nimWidth={width}\nimHeight={height}\n"
+    )
+
+
+def write_flight(flight: Flight, folder: Path) -> Iterator[None]:
+    yield from write_shots(folder, flight.shots(), flight.times_s, flight.settings.fps)
     np.savetxt(folder / "cmc.txt", _camera_motion(flight), ["%d"] + ["%.6f"] * 6, ",")
     write_calibration(folder / "camera.yaml", flight.lens)
     _write_log(folder / "telemetry.csv", flight.telemetry())
     _write_log(folder / "gt" / "poses.csv", flight.telemetry(noisy=False))
     write_dem(folder / "dem.tif", flight)
     (folder / "truth.geojson").write_text(as_geojson(_truth(flight)))
-    with (folder / "gt" / "gt.txt").open("w") as truth:
-        for number, shot in enumerate(flight.shots(), 1):
-            cv2.imencode(".jpg", shot.image_bgr, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tofile(
-                folder / "img1" / f"{number:06}.jpg"
-            )
-            truth.write(
-                mot_rows(number, shot.ids, shot.xyxy_px, np.ones(len(shot.ids))).replace(
-                    ",1.000,", ",1,"
-                )
-            )
-            yield
 
 
 def write_dem(path: Path, flight: Flight) -> None:

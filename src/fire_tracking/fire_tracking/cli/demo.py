@@ -1,0 +1,42 @@
+"""`firetrack demo`."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+from fire_tracking.records.results import earlier_results, free_folder
+
+
+def show(out: Path, video: str | None, seconds: int) -> None:
+    if earlier_results(out):
+        kept = free_folder(out / "earlier")
+        kept.mkdir(exist_ok=True)
+        for path in earlier_results(out):
+            path.rename(kept / path.name)
+        print(f"The last results are now in {kept}")
+    if not all(map(find_spec, ("rclpy", "fire_msgs") if video else ("rclpy", "fire_msgs", "px4_msgs"))):
+        print("Without ROS 2, fire_msgs and px4_msgs, the demo runs offline.")
+        _offline(out, video, seconds)
+        return
+    from fire_tracking.nodes import demo
+
+    if video:
+        demo.play(out, video)
+    else:
+        demo.fly(out, seconds)
+    print(json.loads((out / "summary.json").read_text())["finding"])
+    print(f"Open {out / 'report.html'} and {out / 'video.mp4'}; the tracks are in {out / 'tracks.txt'}")
+
+
+def _offline(out: Path, video: str | None, seconds: int) -> None:
+    from fire_tracking.cli.make_data import simulate_flight
+    from fire_tracking.cli.run import run_job
+    from fire_tracking.offline import Job
+    from fire_tracking.records.config import read_settings
+    from fire_tracking.settings import Settings
+
+    flight = free_folder(out / "flight")
+    if not video:
+        simulate_flight(flight, [], {"simulator.seconds": seconds, "simulator.fps": 10})
+    settings = read_settings(Settings, options={"camera.source": video or flight})
+    run_job(Job(settings, out, video=True))

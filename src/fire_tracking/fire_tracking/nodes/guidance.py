@@ -1,0 +1,174 @@
+"""The guidance node: the only one that writes to PX4. It starts off, and stays off until asked."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+from fire_msgs.msg import FireFrontArray, FireMap, Status
+from fire_msgs.srv import SetGuidance
+from rclpy.clock import Clock, ClockType
+from rclpy.qos import qos_profile_sensor_data
+
+from fire_perception.errors import InputError
+from fire_perception.nodes.base import ERROR, LATCHED, OK, FireNode, Health, run
+from fire_tracking.flight import px4
+from fire_tracking.flight.guidance import Guidance, MappedFire, Mode, Orders, Situation
+from fire_tracking.flight.odometry import origin_of
+from fire_tracking.flight.orbit import Setpoint
+from fire_tracking.ground import frames
+from fire_tracking.ground.triangulation import ellipse_95
+from fire_tracking.nodes.px4_topics import NO_PX4_MSGS, Px4Topics, has_px4_msgs
+from fire_tracking.records.surroundings import elevation
+from fire_tracking.settings import Settings
+
+PERIOD_S, GIMBAL_PERIOD_S = 0.05, 0.2
+# MAVLink's ids for an onboard computer and for the autopilot.
+OUR_COMPONENT, AUTOPILOT = 191, 1
+LEAVE, RELEASE = -1.0, -3.0
+# fire/map comes once a second.
+MAP_PERIOD_S = 1.0
+
+
+class GuidanceNode(FireNode):
+    def __init__(self) -> None:
+        super().__init__("fire_guidance")
+        settings = self.read_settings(Settings, strict=True)
+        if not has_px4_msgs():
+            raise InputError(NO_PX4_MSGS)
+        self.guidance, self.orders = Guidance(settings.guidance, elevation(settings)), Orders("off")
+        self.px4, self.local = Px4Topics(self, settings.pose), px4.LocalPositions()
+        self.has_gimbal, self.holds_gimbal = settings.pose.gimbal, False
+        self.vehicle: px4.LocalState | None = None
+        self.offboard, self.system_id = False, 0
+        self.fires: list[Any] = []
+        self.heads: dict[int, Any] = {}
+        self.map_origin = None
+        # When each input last came, and each output last went, on the wall clock.
+        self.at_s = dict.fromkeys(("vehicle", "status", "map", "frame", "gimbal"), -math.inf)
+        self.at_s["step"] = time.monotonic()
+        self.px4.listen("vehicle_local_position", self._on_position)
+        self.px4.listen("vehicle_status", self._on_status)
+        self.px4.listen("vehicle_command_ack", self._on_ack)
+        self.create_subscription(FireMap, "fire/map", self._on_map, LATCHED)
+        self.create_subscription(FireFrontArray, "fire/fronts", self._on_fronts, qos_profile_sensor_data)
+        self.out = {t: self.px4.publisher(t) for t in ("offboard_control_mode", "trajectory_setpoint", "vehicle_command")}
+        self.create_service(SetGuidance, "fire/set_guidance", self._on_request)
+        self.create_timer(PERIOD_S, self._step, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.checks["guidance"] = self._health
+
+    def _age_s(self, what: str) -> float:
+        return time.monotonic() - self.at_s[what]
+
+    def _on_position(self, message: Any) -> None:
+        self.vehicle, self.at_s["vehicle"] = self.local.read(message), time.monotonic()
+
+    def _on_status(self, message: Any) -> None:
+        flying = message.arming_state == px4.ARMED and not message.failsafe
+        self.offboard, self.system_id = flying and message.nav_state == px4.OFFBOARD, message.system_id
+        self.at_s["status"] = time.monotonic()
+
+    def _on_ack(self, message: Any) -> None:
+        ours = message.command == px4.GIMBAL_PITCH_YAW and message.target_component == OUR_COMPONENT
+        if ours and message.result == px4.DENIED and self.holds_gimbal:
+            self.holds_gimbal = False
+            if self.guidance.mode == Mode.POINT_GIMBAL:
+                self.guidance.stop("the operator took the gimbal")
+
+    def _on_map(self, message: Any) -> None:
+        self.fires = [fire for fire in message.fires if fire.location.valid]
+        self.map_origin, self.at_s["map"] = origin_of(message.origin), time.monotonic()
+
+    def _on_fronts(self, message: Any) -> None:
+        """It comes with every frame, so it also shows that perception is alive."""
+        self.heads = {front.fire_id: front.head.position for front in message.fronts if front.head.valid}
+        if message.status.pose == Status.POSE_OK and message.status.sight != Status.SIGHT_FROZEN:
+            self.at_s["frame"] = time.monotonic()
+
+    def _situation(self) -> Situation:
+        fires = {
+            fire.id: MappedFire(
+                fire.location.position,
+                fire.radius + ellipse_95(fire.location.covariance.reshape(3, 3))[0],
+                self.heads.get(fire.id),
+            )
+            for fire in self.fires
+            if not fire.declared_out
+        }
+        map_age_s = max(self._age_s("frame"), self._age_s("map") - 1.5 * MAP_PERIOD_S)
+        return Situation(self.vehicle, self._age_s("vehicle"), self.offboard, self._age_s("status"), fires, self.map_origin, map_age_s)
+
+    def _on_request(self, request: Any, response: Any) -> Any:
+        if request.mode not in list(Mode):
+            why = f"{request.mode} is not a mode"
+        elif request.mode == Mode.POINT_GIMBAL and not self.has_gimbal:
+            why = "there is no gimbal: pose.gimbal is not set"
+        elif request.mode != Mode.OFF and not self.system_id:
+            why = self.px4.why_silent("vehicle_status")
+        else:
+            why = self.guidance.select(Mode(request.mode), request.fire_id, request.follow_head, self._situation()) or ""
+        # Taken once, when asked. If the operator takes it back, PX4 denies our commands.
+        if not why and request.mode != Mode.OFF and self.has_gimbal:
+            self._command(px4.GIMBAL_CONFIGURE, self.system_id, OUR_COMPONENT, LEAVE, LEAVE)
+            self.holds_gimbal, self.at_s["gimbal"] = True, time.monotonic()
+        response.success, response.message = not why, why
+        return response
+
+    def _step(self) -> None:
+        dt_s, self.at_s["step"] = self._age_s("step"), time.monotonic()
+        self.orders = orders = self.guidance.step(self._situation(), dt_s)
+        # A stamp of 0 is taken by PX4 as the time of arrival.
+        if orders.heartbeat:
+            self.out["offboard_control_mode"].publish(self.px4.type_of("offboard_control_mode")(position=True))
+        if orders.setpoint:
+            self._send(orders.setpoint)
+        if self.holds_gimbal and self.guidance.mode == Mode.OFF:
+            self._release_gimbal()
+        if self.holds_gimbal and orders.gimbal_deg and self._age_s("gimbal") >= GIMBAL_PERIOD_S:
+            self.at_s["gimbal"], locked = time.monotonic(), px4.ROLL_LOCK | px4.PITCH_LOCK | px4.YAW_LOCK
+            self._command(px4.GIMBAL_PITCH_YAW, *orders.gimbal_deg, math.nan, math.nan, locked)
+
+    def _send(self, setpoint: Setpoint) -> None:
+        """Zero would command the origin, so what is not used is NaN."""
+        position, velocity, unused = (
+            frames.swap_ned_enu(vector).astype(np.float32) for vector in (setpoint.position, setpoint.velocity, [math.nan] * 3)
+        )
+        fields = {"position": position, "velocity": velocity, "acceleration": unused, "jerk": unused}
+        yaw = frames.swap_heading_yaw(setpoint.yaw_rad)
+        self.out["trajectory_setpoint"].publish(self.px4.type_of("trajectory_setpoint")(yaw=yaw, yawspeed=math.nan, **fields))
+
+    def _command(self, command: int, *values: float) -> None:
+        # The seventh names the gimbal, and 0 is any.
+        parameters = [*values, *[math.nan] * (6 - len(values)), 0]
+        self.out["vehicle_command"].publish(
+            self.px4.type_of("vehicle_command")(
+                command=command,
+                target_system=self.system_id,
+                target_component=AUTOPILOT,
+                source_system=self.system_id,
+                source_component=OUR_COMPONENT,
+                from_external=True,
+                **{f"param{number}": float(value) for number, value in enumerate(parameters, 1)},
+            )
+        )
+
+    def _release_gimbal(self) -> None:
+        self.holds_gimbal = False
+        self._command(px4.GIMBAL_CONFIGURE, RELEASE, RELEASE, LEAVE, LEAVE)
+
+    def end(self) -> None:
+        if self.holds_gimbal:
+            self._release_gimbal()
+        super().end()
+
+    def _health(self) -> Health:
+        figures = {"mode": self.guidance.mode.name.lower(), "offboard": self.offboard}
+        return ERROR if self.orders.trouble else OK, self.orders.note, figures
+
+
+def main() -> None:
+    run(GuidanceNode)
+
+
+if __name__ == "__main__":
+    main()

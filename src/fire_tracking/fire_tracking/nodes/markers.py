@@ -1,0 +1,105 @@
+"""The map as rviz2 markers, a point cloud and transforms. Made only while someone listens."""
+
+import math
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import shapely
+from geometry_msgs.msg import TransformStamped
+from sensor_msgs.msg import Image, PointCloud2, PointField
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from fire_perception.boxes import Floats
+from fire_perception.frame import NS_PER_S
+from fire_perception.messages import header_message, image_message
+from fire_perception.nodes.base import FireNode, make, message_class
+from fire_tracking.ground.ground import Ground
+from fire_tracking.ground.pose import CameraPose
+from fire_tracking.ground.triangulation import ellipse_95
+from fire_tracking.pipeline import Assessment
+from fire_tracking.records.drawing import marked_up
+from fire_tracking.records.messages import MAP_FRAME, point_message, quaternion_message
+
+ORANGE, YELLOW, WHITE, BLUE, GREY = (1, 0.35, 0), (1, 0.85, 0), (1, 1, 1), (0.2, 0.6, 1), (0.6, 0.6, 0.6)
+MARKERS_NS = NS_PER_S // 5
+FOOTPRINT_RANGE_M = 500.0
+ARROW_S = 60.0
+
+
+class Display:
+    def __init__(self, node: FireNode, ground: Ground) -> None:
+        self.ground, self.marked_ns = ground, 0
+        self.images = node.create_publisher(Image, "fire/image_annotated", 2)
+        self.markers = node.create_publisher(MarkerArray, "fire/markers", 2)
+        self.points = node.create_publisher(PointCloud2, "fire/points", 2)
+        self.tf = node.create_publisher(message_class("tf2_msgs/msg/TFMessage"), "/tf", 10) if find_spec("tf2_msgs") else None
+        # A frame of our own, since the camera's may already have a parent.
+        self.camera_frame = f"{node.get_namespace()}/fire_camera_optical".strip("/")
+
+    def show(self, assessment: Assessment, frame_id: str) -> None:
+        stamp_ns, image = assessment.observation.stamp_ns, assessment.observation.image_bgr
+        if image is not None and self.images.get_subscription_count():
+            self.images.publish(image_message(make, header_message(make, stamp_ns, frame_id), marked_up(image, assessment)))
+        header = header_message(make, stamp_ns, MAP_FRAME)
+        if self.tf and assessment.pose and self.tf.get_subscription_count():
+            placed = TransformStamped(header=header, child_frame_id=self.camera_frame)
+            placed.transform.translation = point_message(make, assessment.pose.position, "Vector3")
+            placed.transform.rotation = quaternion_message(make, assessment.pose.map_from_optical)
+            self.tf.publish(make("tf2_msgs/msg/TFMessage", transforms=[placed]))
+        if abs(stamp_ns - self.marked_ns) >= MARKERS_NS:
+            self.marked_ns = stamp_ns
+            if self.markers.get_subscription_count():
+                self.markers.publish(_markers(header, self.ground, assessment.pose))
+            if self.points.get_subscription_count():
+                self.points.publish(_cloud(header, self.ground))
+
+
+def _cloud(header: Any, ground: Ground) -> Any:
+    seats = ground.map.seats
+    rows = np.column_stack([seats.places, seats.radii_m])[(seats.fire_ids > 0) & ~seats.out].astype("<f4")
+    names = ("x", "y", "z", "radius")
+    fields = [PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, name in enumerate(names)]
+    size = {"height": 1, "width": len(rows), "point_step": 16, "row_step": 16 * len(rows)}
+    return make("sensor_msgs/msg/PointCloud2", header=header, fields=fields, is_dense=True, data=rows.ravel(), **size)
+
+
+def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
+    markers = [Marker(header=header, action=Marker.DELETEALL)]
+
+    def add(group: str, shape: int, points: Floats, colour: tuple[float, ...], size_m: float, text: str = "") -> None:
+        marker = Marker(header=header, ns=group, id=len(markers), type=shape, text=text)
+        marker.color = ColorRGBA(r=float(colour[0]), g=float(colour[1]), b=float(colour[2]), a=1.0)
+        scale = (size_m, 2 * size_m, 0) if shape == Marker.ARROW else (size_m,) * 3
+        marker.scale = point_message(make, np.array(scale), "Vector3")
+        if points.ndim == 1:
+            marker.pose.position = point_message(make, points)
+        else:
+            marker.points = [point_message(make, point) for point in points]
+        markers.append(marker)
+
+    def level(east_north: Floats, up_m: float) -> Floats:
+        return np.column_stack([east_north, np.full(len(east_north), up_m)])
+
+    if pose:
+        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]], float) * pose.lens.size_wh
+        rays = pose.lens.rays(corners) @ pose.map_from_optical.T
+        ranges = np.nan_to_num(ground.terrain(pose).ranges(pose.position, rays, FOOTPRINT_RANGE_M), nan=FOOTPRINT_RANGE_M)
+        add("aircraft", Marker.SPHERE, pose.position, BLUE, 5.0)
+        add("footprint", Marker.LINE_STRIP, pose.position + rays * ranges[:, None], BLUE, 0.6)
+    for fire in ground.map.fires.values():
+        long_m, short_m, angle_rad = ellipse_95(fire.covariance)
+        turns = np.linspace(0, math.tau, 25)
+        ring = (long_m * np.cos(turns) + 1j * short_m * np.sin(turns)) * np.exp(1j * angle_rad)
+        add("fires", Marker.SPHERE, fire.place, GREY if fire.out or fire.kind else ORANGE, 3.0)
+        add("ellipses", Marker.LINE_STRIP, level(fire.place[:2] + np.column_stack([ring.real, ring.imag]), fire.place[2]), WHITE, 0.3)
+        add("ids", Marker.TEXT_VIEW_FACING, fire.place + np.array([0, 0, 8]), WHITE, 6.0, str(fire.id))
+    for front in ground.current_fronts():
+        add("fronts", Marker.LINE_STRIP, level(shapely.get_coordinates(front.outline), front.fire.place[2]), ORANGE, 0.8)
+        if front.head is not None:
+            way = np.array([math.cos(front.spread.direction_rad), math.sin(front.spread.direction_rad), 0])
+            add("spread", Marker.ARROW, np.array([front.head, front.head + way * front.spread.rate_m_s * ARROW_S]), YELLOW, 1.2)
+    for target in ground.targets:
+        add("targets", Marker.ARROW, np.array([target.place + np.array([0, 0, 20]), target.place]), BLUE, 1.0)
+    return MarkerArray(markers=markers)

@@ -1,0 +1,69 @@
+"""A simple multicopter with a gimbal, which obeys PX4's offboard and gimbal rules. It is no autopilot."""
+
+import math
+
+import numpy as np
+
+from fire_perception.boxes import Floats
+from fire_tracking.flight import px4
+from fire_tracking.ground.frames import wrapped
+
+HOLD = 4
+# PX4's COM_OF_LOSS_T.
+OFFBOARD_LOSS_S = 1.0
+POSITION_GAIN, VELOCITY_GAIN, MAX_ACCELERATION = 1.0, 3.0, 5.0
+TURN_RAD_S, GIMBAL_DEG_S = 1.0, 60.0
+
+
+class Vehicle:
+    """In the simulated world: east, north and up."""
+
+    def __init__(self, position: Floats, camera_deg: Floats) -> None:
+        self.position, self.velocity = position.copy(), np.zeros(3)
+        self.heading_rad, self.nav_state = math.radians(camera_deg[0]), HOLD
+        # The camera's heading and pitch, and where they have been told to go.
+        self.camera_deg, self.wanted_camera_deg = camera_deg[:2].copy(), camera_deg[:2].copy()
+        self.gimbal_owner = (0, 0)
+        self.heartbeat_age_s = math.inf
+        self._hold()
+
+    def heartbeat(self) -> None:
+        self.heartbeat_age_s = 0.0
+
+    def setpoint(self, position: Floats, velocity: Floats, heading_rad: float) -> None:
+        """Obeyed in any mode, as by PX4, where it would fight the pilot."""
+        self.wanted = position, np.nan_to_num(velocity), heading_rad
+
+    def switch(self, nav_state: int) -> None:
+        """The pilot's switch. Offboard is refused without a heartbeat."""
+        if nav_state != px4.OFFBOARD or self.heartbeat_age_s < OFFBOARD_LOSS_S:
+            self.nav_state = nav_state
+            self._hold()
+
+    def command(self, command: int, sender: tuple[int, int], first: float, second: float) -> int:
+        if command == px4.GIMBAL_CONFIGURE:
+            if first >= 0:
+                self.gimbal_owner = (int(first), int(second))
+            elif sender == self.gimbal_owner:
+                self.gimbal_owner = (0, 0)
+        elif command == px4.GIMBAL_PITCH_YAW and sender == self.gimbal_owner:
+            self.wanted_camera_deg = np.array([second, first])
+        else:
+            return px4.DENIED
+        return px4.ACCEPTED
+
+    def step(self, dt_s: float) -> None:
+        self.heartbeat_age_s += dt_s
+        if self.nav_state == px4.OFFBOARD and self.heartbeat_age_s > OFFBOARD_LOSS_S:
+            self.switch(HOLD)
+        position, velocity, heading_rad = self.wanted
+        push = VELOCITY_GAIN * (velocity + POSITION_GAIN * (position - self.position) - self.velocity)
+        self.velocity = self.velocity + np.clip(push, -MAX_ACCELERATION, MAX_ACCELERATION) * dt_s
+        self.position = self.position + self.velocity * dt_s
+        turn_rad = np.clip(wrapped(heading_rad - self.heading_rad), -TURN_RAD_S * dt_s, TURN_RAD_S * dt_s)
+        self.heading_rad = wrapped(self.heading_rad + float(turn_rad))
+        off_deg = (self.wanted_camera_deg - self.camera_deg + 180) % 360 - 180
+        self.camera_deg = self.camera_deg + np.clip(4 * off_deg, -GIMBAL_DEG_S, GIMBAL_DEG_S) * dt_s
+
+    def _hold(self) -> None:
+        self.wanted = self.position + self.velocity, np.zeros(3), self.heading_rad
