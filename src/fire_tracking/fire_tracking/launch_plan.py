@@ -108,7 +108,7 @@ def replay_plan(arguments: Mapping[str, str], out: Path) -> list[Process]:
     playing = {"camera.source": str(bag), "output.results": str(out)}
     playing |= {f"camera.{name}": is_true(arguments, name) for name in ("lock_step", "loop")}  # type: ignore[arg-type]
     timed = [Process(node.package, node.executable, node.parameters | {"use_sim_time": True}) for node in nodes]
-    return [*timed, Process("fire_tracking", "replay", _values(arguments, playing))]
+    return [*timed, Process("fire_tracking", "replay", _values(arguments, apart | playing))]
 
 
 def _values(arguments: Mapping[str, str], fixed: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,8 +35,11 @@ def sight_of(image_bgr: Pixels) -> Sight:
 
 
 def _is_palette(sample: Pixels, grey: Pixels) -> bool:
-    """Thermal palettes are vivid throughout, and paint cool ground violet or deep blue."""
+    """Thermal palettes are vivid throughout, and paint cool ground violet, or neon blue to green."""
     hsv = cv2.cvtColor(sample, cv2.COLOR_BGR2HSV)
-    vivid = cv2.countNonZero(cv2.inRange(hsv, (0, 150, 0), (180, 255, 255)))
-    violet = cv2.countNonZero(cv2.inRange(hsv, (118, 150, 40), (165, 255, 255)))
-    return vivid > 0.85 * grey.size and violet > 0.1 * grey.size
+
+    def share(low: tuple[int, int, int], high_hue: int) -> float:
+        return cv2.countNonZero(cv2.inRange(hsv, low, (high_hue, 255, 255))) / grey.size
+
+    violet, neon = share((118, 150, 40), 165), share((50, 120, 245), 120)
+    return share((0, 120, 0), 180) > 0.9 and (violet > 0.1 or neon > 0.5)

@@ -43,7 +43,8 @@ class Sequence:
     @cached_property
     def images(self) -> list[Path]:
         named = self.folder / self._info.get("imdir", "img1")
-        return files_in_order((named if named.is_dir() else self.folder).iterdir(), IMAGE_SUFFIXES)
+        folder = named if named.is_dir() or "imdir" in self._info else self.folder
+        return files_in_order(folder.glob("*"), IMAGE_SUFFIXES)
 
     @cached_property
     def times_s(self) -> list[float]:

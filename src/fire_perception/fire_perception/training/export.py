@@ -1,7 +1,6 @@
 """From torch to ONNX: a float model, and an 8-bit one for CPUs."""
 
 import logging
-import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,9 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxscript.optimizer
 import torch
-from onnxruntime import quantization
 from torch import Tensor, nn
 
 from fire_perception.detector.backends import choice
@@ -24,6 +21,7 @@ from fire_perception.models.layers import Network
 from fire_perception.sources.images import read_image
 from fire_perception.training.datasets.dataset import Dataset
 from fire_perception.training.pictures import LabelledPicture
+from fire_perception.training.quantise import quantised
 from fire_perception.training.scoring import Results
 from fire_perception.training.validation import calibration, detected, with_night
 
@@ -83,7 +81,9 @@ def export(
     if data is None:
         _write(model, info, path)
         return {}
-    eight_bit = _quantised(model, info, data.train), info.model_copy(update={"precision": "int8"})
+    with _quiet():
+        small = quantised(model, _samples(info, data.train))
+    eight_bit = small, info.model_copy(update={"precision": "int8"})
     val, results = [with_night(picture) for picture in data.val], {}
     on_cpu = next(name for name in choice.present() if name in choice.ON_CPU)
     for file, (graph, about) in {path: (model, info), int8_path(path): eight_bit}.items():
@@ -103,48 +103,10 @@ def _write(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
     partial.replace(path)
 
 
-class _Samples(quantization.CalibrationDataReader):
-    def __init__(self, info: ModelInfo, pictures: Sequence[LabelledPicture]) -> None:
-        self.codec, self.size_wh = Codec(info, 0.5), info.input_sizes_wh[0]
-        self.pictures = iter(pictures[:: max(1, len(pictures) // RANGE_PICTURES)])
-
-    def get_next(self) -> dict[str, np.ndarray] | None:
-        if (picture := next(self.pictures, None)) is None:
-            return None
-        image = read_image(picture.path)
-        image = resized(image, fitted(size_of(image), self.size_wh))
-        return {"image": self.codec.encode(image, self.size_wh)}
-
-
-def _quantised(
-    model: onnx.ModelProto, info: ModelInfo, pictures: Sequence[LabelledPicture]
-) -> onnx.ModelProto:
-    with tempfile.TemporaryDirectory() as folder, _quiet():
-        source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        folded = onnxscript.optimizer.optimize(model)
-        onnx.save(folded, source)
-        activated = {node.input[0] for node in folded.graph.node if node.op_type == "Relu"}
-        # The layers that give scores and boxes stay in float.
-        last = [
-            node.name
-            for node in folded.graph.node
-            if node.op_type == "Conv"
-            and "heads" in node.input[1]
-            and node.output[0] not in activated
-        ]
-        quantization.quantize_static(
-            source,
-            target,
-            _Samples(info, pictures),
-            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "Resize"],
-            nodes_to_exclude=last,
-            per_channel=True,
-            # Without VNNI, x86 sums 8-bit products in 16 bits; 7-bit weights cannot overflow it.
-            reduce_range=True,
-            activation_type=quantization.QuantType.QUInt8,
-            extra_options={"CalibMovingAverage": True, "CalibMaxIntermediateOutputs": None},
-        )
-        return onnx.load(target)
+def _samples(info: ModelInfo, pictures: Sequence[LabelledPicture]) -> list[np.ndarray]:
+    codec, size_wh = Codec(info, 0.5), info.input_sizes_wh[0]
+    images = (read_image(p.path) for p in pictures[:: max(1, len(pictures) // RANGE_PICTURES)])
+    return [codec.encode(resized(x, fitted(size_of(x), size_wh)), size_wh) for x in images]
 
 
 @contextmanager

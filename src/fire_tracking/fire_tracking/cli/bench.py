@@ -1,5 +1,115 @@
 """`firetrack bench`."""
 
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from fire_perception.errors import InputError
+from fire_tracking.display import exhaust, table
 
 bench = typer.Typer(help="Measure accuracy and speed, beside other trackers.", no_args_is_help=True)
+
+Peers = Annotated[
+    Path | None, Option(metavar="PYTHON", help="The Python of an environment with `trackers` and `ultralytics`.")
+]
+Work = Annotated[Path, Option(metavar="DIR", help="Keeps the sequences and detections for next time.")]
+Model = Annotated[Path | None, Option(metavar="FILE", help="An ONNX detector in place of the shipped one.")]
+SHOWN = ("HOTA", "DetA", "AssA", "MOTA", "IDF1", "IDSW")
+
+
+def _print(title: str, rows: dict[str, Any]) -> None:
+    print(f"\n{title}\n\n{table({name: {key: row[key] for key in SHOWN} for name, row in rows.items()})}", flush=True)
+
+
+@bench.command()
+def tracking(
+    work: Work = Path("out/bench"),
+    pictures: Annotated[Path | None, Option(metavar="COCO", help="Real pictures to fly a virtual camera over.")] = None,
+    clip: Annotated[Path | None, Option(metavar="VIDEO", help="A real clip, with CLIP.gt.txt beside it.")] = None,
+    peers: Peers = None,
+    tries: Annotated[int, Option(min=1, help="Settings tried for each tracker on the tuning set.")] = 16,
+    model: Model = None,
+) -> None:
+    """The ablation on fire, with each peer tuned on a tuning set and scored on a test set."""
+    from fire_perception.mot.sequence import sequences_in
+    from fire_perception.settings import DetectorSettings
+    from fire_tracking.evaluation import tracking_bench as rig
+    from fire_tracking.evaluation.fire_sets import build_sets
+
+    exhaust("Making the sequences", build_sets(work, pictures, clip), None)
+    detector = DetectorSettings(model=str(model or ""))
+
+    def cases(folder: Path) -> list[rig.Case]:
+        return rig.prepare(sequences_in(folder), work / "detections", detector)
+
+    def best(scores: list[Any]) -> dict[str, float]:
+        return max(zip(scores, knobs, strict=True), key=lambda pair: pair[0]["HOTA"])[1]
+
+    tune, knobs = cases(work / "tune"), rig.trials(tries)
+    plain = best(rig.run_ours(tune, list(map(rig.plain_ocsort, knobs))))
+    ours = {"OC-SORT, tuned": rig.plain_ocsort(plain)} | rig.ABLATION
+    tuned = {peer: best(rig.run_peer(peers, peer, tune, knobs)) for peer in rig.PEERS} if peers else {}
+    for source in sorted((work / "test").iterdir()):
+        test = cases(source)
+        rows = dict(zip(ours, rig.run_ours(test, list(ours.values())), strict=True))
+        if peers:
+            rows |= {f"{peer}, tuned": rig.run_peer(peers, peer, test, [chosen])[0] for peer, chosen in tuned.items()}
+        _print(f"Test set: {source.name}", rows)
+
+
+@bench.command()
+def sequences(
+    folder: Annotated[Path, Argument(help="MOTChallenge sequences, such as FireMOT's test folder.")],
+    generic: Annotated[bool, Option("--generic", help="They are not of fire: score the ocsort and generic presets.")] = False,
+    work: Work = Path("out/bench"),
+    peers: Peers = None,
+    model: Model = None,
+) -> None:
+    """The paper's ablation table on your own sequences, with the peers at their defaults."""
+    from fire_perception.mot.sequence import sequences_in
+    from fire_perception.settings import DetectorSettings
+    from fire_tracking.evaluation import tracking_bench as rig
+
+    if not (found := sequences_in(folder)):
+        raise InputError(f"{folder}: holds no sequence with gt/gt.txt")
+    cases = rig.prepare(found, work / "detections", DetectorSettings(model=str(model or "")))
+    ours = rig.GENERIC if generic else rig.ABLATION
+    rows = dict(zip(ours, rig.run_ours(cases, list(ours.values())), strict=True))
+    if peers:
+        rows |= {peer: rig.run_peer(peers, peer, cases, [{}])[0] for peer in rig.PEERS}
+    _print(f"{len(cases)} sequences in {folder}", rows)
+
+
+@bench.command()
+def ground(flights: Annotated[int, Option(min=1, help="Simulated flights, from seed 2000.")] = 40) -> None:
+    """How well fires are located, on simulated flights."""
+    from fire_tracking.evaluation.ground_bench import locate_flights
+
+    seeds = range(2000, 2000 + flights)
+    columns = {"With elevation model": locate_flights(seeds, True), "Without": locate_flights(seeds, False)}
+    print(table({key: {name: row[key] for name, row in columns.items()} for key in columns["Without"]}, 2))
+
+
+@bench.command()
+def speed(
+    video: Annotated[Path, Argument(help="A video, with its SRT beside it to time locating too.")],
+    peers: Peers = None,
+    peer_model: Annotated[Path | None, Option(metavar="MODEL", help="The ultralytics model to race.")] = None,
+    rounds: Annotated[int, Option(min=1)] = 5,
+) -> None:
+    """Frames a second from a file and from memory, and the time of each stage."""
+    import cv2
+
+    from fire_tracking.evaluation.speed_bench import SpeedBench, spread
+    from fire_tracking.records.config import read_settings
+    from fire_tracking.settings import Settings
+
+    if bool(peers) != bool(peer_model):
+        raise InputError("--peers and --peer-model go together")
+    cv2.setNumThreads(0)
+    race = SpeedBench(read_settings(Settings, options={"camera.source": video}), peers, peer_model)
+    exhaust("Timing", race.rounds(rounds), rounds * len(race.contestants))
+    print(f"Frames a second\n\n{table(spread(race.rates))}\n")
+    print(f"Milliseconds a frame from the file; stages overlap\n\n{table(spread(race.stage_ms), 2)}")

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from fire_perception.errors import InputError, one_line
+from fire_tracking.cli.bench import bench
 
 BAD_INPUT = 2
 
@@ -21,6 +22,7 @@ app = typer.Typer(
     # Its tracebacks would show local variables, which can hold a stream's password.
     pretty_exceptions_enable=False,
 )
+app.add_typer(bench, name="bench")
 
 Config = Annotated[Path | None, Option(metavar="YAML", help="A file of settings.")]
 Pairs = Annotated[
@@ -253,11 +255,8 @@ def settings(
 def main() -> None:
     # The matrices here are tiny, and a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from fire_tracking.cli.bench import bench
-
-    app.add_typer(bench, name="bench")
     log = logging.getLogger("firetrack")
-    log.addHandler(logging.StreamHandler())
+    log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
     try:

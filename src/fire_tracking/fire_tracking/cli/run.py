@@ -21,8 +21,7 @@ def run_job(job: Job) -> None:
             raise KeyboardInterrupt
         run.stop.set()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
+    handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         with progress(run.recording.name, run.recording.length) as advance:
             summary = run.execute(advance)
@@ -31,6 +30,9 @@ def run_job(job: Job) -> None:
     except KeyboardInterrupt:
         print(f"Stopped. The results so far are in {job.out}")
         raise
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     print(summary["finding"], *summary["notes"], sep="\n")
     print(
         f"{summary['frames']} frames at {summary['fps']:g} frames/s. Results: {job.out / 'report.html'}"

@@ -39,10 +39,19 @@ class Airspace:
     def floor_m(self, points: Floats) -> Floats:
         return self.ground_m(points) + self.settings.canopy_m + self.settings.min_height_m
 
+    def ceiling_m(self, points: Floats) -> Floats:
+        """The pilot may have chosen to be higher above the ground than the limit."""
+        if self.relief is None:
+            return np.full(len(points), np.nan)
+        ground_m = self.relief.heights(np.vstack([self.home[:2], points]))
+        return ground_m[1:] + np.fmax(self.settings.max_height_m, self.home[2] - ground_m[0])
+
     def permits(self, position: Floats, end: Floats) -> bool:
         """Whether the straight, level path is within the limits, or no further outside than now."""
         path = between(position[:2], end)
-        margins = np.column_stack([self.margins_m(path), position[2] - self.floor_m(path)])
+        path = np.insert(path, 1, path[0] + 0.01 * (path[1] - path[0]), axis=0)  # How it sets out.
+        heights = [self.ceiling_m(path) - position[2], position[2] - self.floor_m(path)]
+        margins = np.column_stack([self.margins_m(path), *heights])
         if (margins[1:] < np.minimum(np.nan_to_num(margins[0]), 0) - 1e-9).any():
             return False
         # Over unknown ground, only the pilot's own height is trusted.

@@ -15,7 +15,7 @@ from fire_tracking.flight.settings import GuidanceSettings
 from fire_tracking.ground.frames import wrapped
 
 RADIAL_GAIN_PER_M = 0.08
-LOOK_AHEAD_S = 12.0
+LOOK_AHEAD_S, SPARE_M = 10.0, 3.0
 # Turns away from the wanted course to try, in order, when that is blocked.
 DETOURS_RAD = np.radians([0, -30, 30, -60, 60, -90, 90])
 
@@ -66,15 +66,11 @@ def _climb(position: Floats, course_rad: float, space: Airspace) -> float:
         * LOOK_AHEAD_S
     )
     ahead = between(position[:2], position[:2] + reach)
-    ground_m, wanted_m = space.ground_m(ahead), space.home[2]
-    if np.isfinite(ground_m).all():
-        # The pilot may have chosen to be higher above the ground than we would climb.
-        home_m = np.nan_to_num(space.home[2] - space.ground_m(space.home[None, :2])[0])
-        wanted_m = min(wanted_m, ground_m[0] + max(settings.max_height_m, home_m))
-        needed_m = ground_m.max() + settings.canopy_m + settings.min_height_m + 3
-        wanted_m = max(
-            wanted_m, min(needed_m, max(ground_m[0] + settings.max_height_m, position[2]))
-        )
+    floor_m, ceiling_m, wanted_m = space.floor_m(ahead), space.ceiling_m(ahead), space.home[2]
+    if np.isfinite(floor_m).all():
+        # Clearing the ground ahead comes before staying low, but never by climbing too high here.
+        needed_m = min(floor_m.max() + SPARE_M, max(ceiling_m[0] - SPARE_M, position[2]))
+        wanted_m = max(min(wanted_m, ceiling_m.min() - SPARE_M), needed_m)
     else:
         wanted_m = max(wanted_m, position[2])
     gain_per_s = min(0.4, settings.max_acceleration_m_s2 / settings.max_climb_m_s)

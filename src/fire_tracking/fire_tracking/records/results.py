@@ -114,6 +114,7 @@ class Results:
                     closing.callback(part.close)
         story, ground, features = self.story, self.ground, []
         ground.flush()
+        story.picture_late_fires(ground.map)
         path = np.array(story.path).reshape(-1, 2)
         if origin := ground.origin or (Origin(*path[0, ::-1].tolist()) if len(path) else None):
             fires = ground.map.fires.values() if ground.origin else []

@@ -9,6 +9,7 @@ from fire_perception import boxes
 from fire_perception.boxes import Floats, Pixels
 from fire_perception.frame import NS_PER_S, size_of
 from fire_perception.observation import Kind, Sight
+from fire_tracking.ground.fire_map import FireMap
 from fire_tracking.ground.pose import PoseBuffer
 from fire_tracking.pipeline import Assessment
 from fire_tracking.tracker.tracks import State
@@ -88,6 +89,13 @@ class Story:
             self._note(self.tracks, track_id, assessment, row)
             if fire_id := int(assessment.located.fire_ids[row]):
                 self._note(self.fires, fire_id, assessment, row)
+
+    def picture_late_fires(self, fire_map: FireMap) -> None:
+        """A fire that the last frames confirmed takes the picture of its track."""
+        rows = fire_map.rows_of(np.array(list(self.tracks), int))
+        for sighting, row in zip(self.tracks.values(), rows, strict=True):
+            if row >= 0:
+                self.fires.setdefault(int(fire_map.seats.fire_ids[row]), sighting)
 
     def _extend_path(self, stamp_ns: int) -> None:
         self._path_due_s = self.seconds + self._path_step_s

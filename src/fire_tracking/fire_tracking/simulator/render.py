@@ -221,4 +221,5 @@ def _sampled(texture: np.ndarray, coarse_px: Floats, size_wh: tuple[int, int]) -
     )
     x, y = (round(side / cells) for side, cells in zip(size_wh, GRID_WH, strict=True))
     points = cv2.resize(padded, (size_wh[0] + 2 * x, size_wh[1] + 2 * y))[y:-y, x:-x]
+    points = points - np.floor(points / len(texture)) * len(texture)  # remap wraps slowly.
     return cv2.remap(texture, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)

@@ -29,20 +29,22 @@ class Mamba(nn.Module):
         self.out_proj = nn.Linear(inner, d_model, bias=False)
 
     def forward(self, sequence: Tensor) -> Tensor:
-        length = sequence.shape[1]
+        steps, taps = range(sequence.shape[1]), self.conv1d.kernel_size[0]
+        # Everything along time is a product with a fixed matrix, which is what runs fastest at this
+        # size. These have a row for each step and each step up to it.
+        pairs = [(t, s) for t in steps for s in steps if s <= t]
+        later = sequence.new_tensor([[k == t for k in steps] for t, _ in pairs])
+        earlier = sequence.new_tensor([[k == s for k in steps] for _, s in pairs])
+        between = sequence.new_tensor([[s < k <= t for k in steps] for t, s in pairs])
+        tap = sequence.new_tensor([[t - s == taps - 1 - k for k in range(taps)] for t, s in pairs])
+
         x, gate = self.in_proj(sequence).chunk(2, dim=-1)
-        u = silu(self.conv1d(x.transpose(1, 2))[..., :length].transpose(1, 2))
+        u = silu(later.T @ (earlier @ x * (tap @ self.conv1d.weight[:, 0].T)) + self.conv1d.bias)
         delta, b, c = self.x_proj(u).split(self.parts, dim=-1)
         delta = softplus(self.dt_proj(delta))
-        # One row for each step and each step up to it: what the earlier one leaves in the later.
-        later, earlier = zip(*((t, s) for t in range(length) for s in range(t + 1)), strict=True)
-        to_step = u.new_tensor([[t == step for t in later] for step in range(length)])
-        between = u.new_tensor(
-            [[s < k <= t for k in range(length)] for t, s in zip(later, earlier, strict=True)]
-        )
-        kept = ((between @ delta)[..., None] * -self.A_log.exp()).exp()
-        passed = (kept @ (c[:, later] * b[:, earlier])[..., None])[..., 0] * (delta * u)[:, earlier]
-        return self.out_proj((to_step @ passed + self.D * u) * silu(gate))
+        kept = ((between @ delta)[:, :, None] * -self.A_log.exp().T).exp()
+        passed = (((later @ c) * (earlier @ b))[:, :, None] @ kept)[:, :, 0] * (earlier @ (delta * u))
+        return self.out_proj((later.T @ passed + self.D * u) * silu(gate))
 
 
 def mamba_block(d_model: int, d_state: int, fused: bool) -> nn.Module:

@@ -12,8 +12,10 @@ from pyulog import ULog
 from fire_perception.errors import InputError, one_line
 from fire_tracking.flight.pose_topics import PX4_TOPICS
 from fire_tracking.flight.px4 import Px4Poses
-from fire_tracking.ground.pose import PoseBuffer
+from fire_tracking.ground.frames import Origin
+from fire_tracking.ground.pose import Fix, PoseBuffer
 
+GNSS_TOPIC, FIX_3D = "vehicle_gps_position", 3
 # What older logs lack.
 DEFAULTS = dict.fromkeys(
     (
@@ -32,7 +34,7 @@ def fill_from_ulog(poses: PoseBuffer, path: Path, offset_s: float) -> list[str]:
     """Time counts from the start of the log. Gives notes on what it lacks."""
     try:
         with path.open("rb") as file, contextlib.redirect_stdout(io.StringIO()):
-            log = ULog(file, list(PX4_TOPICS))
+            log = ULog(file, [*PX4_TOPICS, GNSS_TOPIC])
     except OSError:
         raise
     except Exception as error:  # pyulog raises whatever its parsing trips over.
@@ -42,6 +44,8 @@ def fill_from_ulog(poses: PoseBuffer, path: Path, offset_s: float) -> list[str]:
     for name in PX4_TOPICS:
         for row in _rows(topics.get(name, {}), zero_us):
             getattr(reader, name)(row)
+    if not poses.positions.samples and _fill_from_gnss(poses, _rows(topics.get(GNSS_TOPIC, {}), zero_us)):
+        return ["The estimator never had a position, so the raw GNSS fixes were used."]
     if not poses.positions.samples:
         held = (
             "attitude but no valid position"
@@ -52,6 +56,20 @@ def fill_from_ulog(poses: PoseBuffer, path: Path, offset_s: float) -> list[str]:
     if not any(fix.origin for _, fix in poses.positions.samples):
         return ["The log has no geographic origin, so positions are local and no map is written."]
     return []
+
+
+def _fill_from_gnss(poses: PoseBuffer, rows: list[SimpleNamespace]) -> bool:
+    origin = None
+    for row in (row for row in rows if row.fix_type >= FIX_3D):
+        # Before PX4 1.15 these were scaled integers.
+        if hasattr(row, "lat"):
+            longitude, latitude, amsl_m = row.lon / 1e7, row.lat / 1e7, row.alt / 1e3
+        else:
+            longitude, latitude, amsl_m = row.longitude_deg, row.latitude_deg, row.altitude_msl_m
+        origin = origin or Origin(latitude, longitude, amsl_m, on_ground=True)
+        position = np.append(origin.to_map(np.array([longitude, latitude])), amsl_m - origin.to_amsl(0))
+        poses.positions.add(1000 * row.timestamp, position, Fix(origin, sigma_m=row.eph))
+    return origin is not None
 
 
 def _rows(columns: dict[str, Any], zero_us: int) -> list[SimpleNamespace]:

@@ -1,0 +1,209 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fire_tracking.flight import px4
+from fire_tracking.flight.guidance import Guidance, MappedFire, Mode, Situation
+from fire_tracking.flight.settings import GuidanceSettings
+from fire_tracking.ground import frames
+from fire_tracking.ground.pose import Fix
+from fire_tracking.simulator.vehicle import HOLD, Vehicle
+from scenario import ORIGIN
+
+DT_S, LIMITS = 0.1, GuidanceSettings()
+
+
+def fire(east, north, radius_m=5.0, head=None):
+    return MappedFire(np.array([east, north, 0.0]), radius_m, head)
+
+
+class Loop:
+    """Guidance flying the vehicle model, with every limit checked at every step."""
+
+    def __init__(self, fires, start=(0, -120, 100), hills=None, limits=LIMITS):
+        self.hills, self.limits = hills, limits
+        self.guidance = Guidance(limits, hills and (lambda lonlat: 300 + hills(ORIGIN.to_map(lonlat))))
+        self.vehicle, self.fires, self.fix = Vehicle(np.array(start, float), np.zeros(2)), fires, Fix(ORIGIN)
+        self.faults, self.path, self.last = {}, [], None
+
+    def situation(self):
+        vehicle = self.vehicle
+        state = px4.LocalState(vehicle.position, vehicle.velocity, frames.swap_heading_yaw(vehicle.heading_rad), self.fix)
+        return replace(Situation(state, 0, vehicle.nav_state == px4.OFFBOARD, 0, self.fires, ORIGIN, 0), **self.faults)
+
+    def engage(self, follow_head=False):
+        assert self.guidance.select(Mode.ORBIT, 1, follow_head, self.situation()) is None
+        self.run(0.5)
+        self.vehicle.switch(px4.OFFBOARD)
+        return self
+
+    def run(self, seconds):
+        for _ in range(round(seconds / DT_S)):
+            orders = self.guidance.step(self.situation(), DT_S)
+            if orders.heartbeat:
+                self.vehicle.heartbeat()
+            if point := orders.setpoint:
+                self.check(point)
+                self.vehicle.setpoint(point.position, point.velocity, frames.swap_heading_yaw(point.yaw_rad))
+                self.path.append(point.position)
+            self.last = orders.setpoint
+            self.vehicle.step(DT_S)
+        return orders
+
+    def check(self, point):
+        limits, last, slack = self.limits, self.last, 1e-6
+        assert self.vehicle.nav_state == px4.OFFBOARD
+        assert np.isfinite([*point.position, *point.velocity, point.yaw_rad]).all()
+        assert np.linalg.norm(point.velocity[:2]) <= limits.max_speed_m_s + slack
+        assert abs(point.velocity[2]) <= limits.max_climb_m_s + slack
+        if last is None:
+            self.home = self.vehicle.position
+            return
+        change = (point.velocity - last.velocity) / DT_S
+        assert max(np.linalg.norm(change[:2]), abs(change[2])) <= limits.max_acceleration_m_s2 + slack
+        assert np.linalg.norm((point.position - self.home)[:2]) <= limits.max_distance_m + 0.1
+        for known in self.fires.values():
+            now_m, before_m = (np.linalg.norm((p.position - known.place)[:2]) for p in (point, last))
+            assert now_m >= min(known.radius_m + limits.clearance_m - 0.1, before_m) or np.linalg.norm(point.velocity[:2]) < np.linalg.norm(last.velocity[:2])
+        ground_m = self.hills(point.position[None, :2])[0] if self.hills else np.nan
+        if np.isnan(ground_m):
+            assert point.position[2] >= self.home[2] - 0.1
+        else:
+            assert point.position[2] - ground_m >= limits.canopy_m + limits.min_height_m - 0.1
+
+    def turned_deg(self, centre=(0, 0)):
+        east, north = (np.array(self.path)[:, :2] - centre).T
+        return np.degrees(np.ptp(np.unwrap(np.arctan2(north, east))))
+
+
+def test_it_starts_off_and_sends_nothing_even_in_offboard():
+    loop = Loop({1: fire(0, 0)})
+    loop.vehicle.nav_state = px4.OFFBOARD
+    orders = loop.run(0.5)
+    assert (orders.heartbeat, orders.setpoint, orders.gimbal_deg) == (False, None, None)
+
+
+def test_it_offers_a_heartbeat_but_no_setpoint_until_the_pilot_switches():
+    loop = Loop({1: fire(0, 0)})
+    loop.guidance.select(Mode.ORBIT, 1, False, loop.situation())
+    assert (loop.run(5).heartbeat, loop.path) == (True, [])
+
+
+def test_it_orbits_at_the_stand_off_and_the_pilots_height_facing_the_fire():
+    loop = Loop({1: fire(0, 0)}).engage()
+    pitch_deg, _ = loop.run(130).gimbal_deg
+    path = np.array(loop.path)
+    assert loop.turned_deg() > 360
+    assert np.linalg.norm(path[400:, :2], axis=1) == pytest.approx(85, abs=2)
+    assert (path[:, 2] == 100).all()
+    assert abs(frames.wrapped(loop.vehicle.heading_rad - np.arctan2(*-loop.vehicle.position[:2]))) < 0.05
+    assert pitch_deg == pytest.approx(-49.6, abs=1)
+
+
+def test_it_keeps_clear_of_other_fires_and_still_gets_round():
+    loop = Loop({1: fire(0, 0), 2: fire(85, 0), 3: fire(0, 180, 20)}).engage()
+    loop.run(330)
+    assert loop.turned_deg() > 360
+
+
+def test_it_follows_a_moving_head():
+    loop = Loop({1: fire(0, 0)}).engage(follow_head=True)
+    for second in range(100):
+        loop.fires = {1: fire(0, 0, head=np.array([0.3 * second, 0, 0]))}
+        loop.run(1)
+    assert np.linalg.norm(loop.vehicle.position[:2] - (30, 0)) == pytest.approx(80, abs=4)
+
+
+def test_it_follows_its_fire_into_an_older_one():
+    loop = Loop({1: fire(0, 0)}).engage()
+    loop.run(1)
+    loop.fires = {7: fire(5, 0, 12)}
+    assert loop.run(5).note == "orbiting fire 7"
+
+
+def test_it_climbs_for_a_hill_and_stays_under_the_ceiling_over_a_valley():
+    def hills(east_north):
+        return 0.55 * east_north[:, 0]
+
+    loop = Loop({1: fire(0, 0)}, hills=hills).engage()
+    loop.run(160)
+    path = np.array(loop.path)
+    assert loop.turned_deg() > 360
+    assert (path[:, 2].max() > 117, path[:, 2].min() < 95) == (True, True)
+    assert (path[:, 2] - hills(path)).max() < LIMITS.max_height_m + 0.1
+
+
+def test_it_refuses_what_is_unsafe():
+    low, loop = Loop({1: fire(0, 0)}, (0, -120, 50)), Loop({1: fire(0, 0)})
+    assert "climb to 70 m" in low.guidance.select(Mode.ORBIT, 1, False, low.situation())
+    assert "not on the map" in loop.guidance.select(Mode.ORBIT, 2, False, loop.situation())
+    elsewhere = replace(loop.situation(), map_origin=replace(ORIGIN, latitude_deg=45.01))
+    assert "origin" in loop.guidance.select(Mode.ORBIT, 1, False, elsewhere)
+    assert (low.guidance.mode, loop.guidance.mode) == (Mode.OFF, Mode.OFF)
+
+
+@pytest.mark.parametrize("fault", [{"map_age_s": 5}, {"vehicle_age_s": 5}, {"vehicle": None}, {"fires": {}}])
+def test_on_stale_input_it_holds_and_then_leaves_it_to_px4(fault):
+    loop = Loop({1: fire(0, 0)}).engage()
+    loop.run(10)
+    loop.faults = fault
+    assert loop.run(3.8).heartbeat
+    assert not loop.last.velocity.any()
+    assert not loop.run(3).heartbeat
+    loop.faults = {}
+    assert (loop.run(2).heartbeat, loop.vehicle.nav_state) == (False, HOLD)
+
+
+def test_it_does_not_ask_for_offboard_again_once_the_pilot_has_left_it():
+    loop = Loop({1: fire(0, 0)}).engage()
+    loop.run(3)
+    loop.vehicle.switch(HOLD)
+    assert (loop.run(0.1).heartbeat, loop.guidance.mode) == (False, Mode.OFF)
+
+
+@pytest.mark.parametrize("fix", [Fix(ORIGIN, resets=1), Fix(ORIGIN, above_ground_m=12)])
+def test_a_reset_or_near_ground_ends_the_orbit_at_once(fix):
+    loop = Loop({1: fire(0, 0)}).engage()
+    loop.run(3)
+    loop.fix = fix
+    assert loop.run(0.1).setpoint is None
+
+
+def test_pointing_the_gimbal_never_moves_the_aircraft():
+    loop = Loop({1: fire(100, -120)})
+    loop.guidance.select(Mode.POINT_GIMBAL, 1, False, loop.situation())
+    orders = loop.run(1)
+    assert (orders.gimbal_deg, orders.heartbeat, loop.path) == (pytest.approx((-45, 90)), False, [])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(seed):
+    rng = np.random.default_rng(seed)
+
+    def hills(east_north):
+        return np.where(east_north[:, 0] > 150, np.nan, 25 * np.sin(east_north[:, 0] / 60))
+
+    loop = Loop({1: fire(0, 0)}, hills=hills if seed % 2 else None, limits=GuidanceSettings(max_distance_m=150)).engage()
+    nan = px4.LocalState(np.full(3, np.nan), np.zeros(3), 0.0, loop.fix)
+    faults = [{"map_age_s": 9}, {"vehicle_age_s": 9}, {"status_age_s": 9}, {"vehicle": None}, {"vehicle": nan}, {"fires": {1: fire(np.nan, 0)}}]
+    for _ in range(60):
+        loop.run(rng.uniform(0.1, 4))
+        loop.faults = {}
+        match rng.integers(9):
+            case 0:
+                loop.faults = rng.choice(faults)
+            case 1:
+                loop.vehicle.switch(HOLD)
+            case 2:
+                loop.fix = replace(loop.fix, resets=loop.fix.resets + 1)
+            case 3:
+                loop.fires = loop.fires | {int(rng.integers(2, 6)): fire(*rng.uniform(-200, 200, 2))}
+            case 4:
+                loop.guidance.select(Mode(rng.integers(3)), int(rng.integers(4)), False, loop.situation())
+            case _:
+                loop.guidance.select(Mode.ORBIT, 1, False, loop.situation())
+                loop.run(0.2)
+                if loop.vehicle.nav_state != px4.OFFBOARD:
+                    loop.vehicle.switch(px4.OFFBOARD)
+    assert len(loop.path) > 100

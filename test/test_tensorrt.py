@@ -1,0 +1,126 @@
+"""Our own TensorRT logic, against a STAND-IN for TensorRT and CUDA. Neither real library runs here."""
+
+import ctypes
+import enum
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from fire_perception.detector.backends import choice
+from fire_perception.detector.loading import load_detector
+from fire_perception.errors import InputError
+from fire_perception.frame import BgrPicture, Frame
+from fire_perception.settings import DetectorSettings
+
+Error = enum.Enum("Error", ["cudaSuccess"])
+
+
+class StandIn:
+    """A plan is a flag byte and the ONNX file, and "the GPU" is ONNX Runtime on host memory."""
+
+    def __init__(self, version):
+        self.builds, self.memory, self.broken, self.gpu = [], {}, set(), b"Orin"
+        flags = SimpleNamespace(FP16=1) if version.startswith("10") else SimpleNamespace()
+        logger = type("Logger", (), {"ERROR": 0, "__init__": lambda *_: None})
+        self.tensorrt = SimpleNamespace(
+            __version__=version, BuilderFlag=flags, Logger=logger, MemoryPoolType=SimpleNamespace(WORKSPACE=0), nptype=lambda dtype: dtype,
+            Builder=lambda _: SimpleNamespace(create_network=lambda _: [], create_builder_config=self.config, build_serialized_network=self.build),
+            OnnxParser=lambda network, _: SimpleNamespace(parse=lambda model: not network.append(model)),
+            Runtime=lambda _: SimpleNamespace(deserialize_cuda_engine=self.engine),
+        )  # fmt: skip
+        done = lambda *_: (Error.cudaSuccess,)  # noqa: E731
+        self.runtime = SimpleNamespace(
+            cudaError_t=Error, cudaMemcpyKind=SimpleNamespace(cudaMemcpyHostToDevice=1, cudaMemcpyDeviceToHost=2),
+            cudaGetDevice=lambda: (*done(), 0), cudaRuntimeGetVersion=lambda: (*done(), 12060), cudaStreamCreate=lambda: (*done(), 7),
+            cudaGetDeviceProperties=lambda _: (*done(), SimpleNamespace(name=self.gpu, major=8, minor=7)),
+            cudaMalloc=self.allocate, cudaMallocHost=self.allocate, cudaMemcpyAsync=lambda *a: done(ctypes.memmove(*a[:3])),
+            cudaFree=done, cudaFreeHost=done, cudaStreamDestroy=done, cudaStreamSynchronize=done,
+        )  # fmt: skip
+
+    def allocate(self, size):
+        block = np.zeros(size, np.uint8)
+        self.memory[block.ctypes.data] = block
+        return Error.cudaSuccess, block.ctypes.data
+
+    def config(self):
+        flags = []
+        return SimpleNamespace(flags=flags, set_flag=flags.append, set_memory_pool_limit=lambda *_: None)
+
+    def build(self, network, config):
+        half = bool(config.flags) or len(network[0]) < 4_000_000
+        self.builds.append("FP16" if half else "FP32")
+        return bytes([self.builds[-1] in self.broken]) + network[0]
+
+    def engine(self, plan):
+        if len(plan) < 1000:
+            return None
+        session, places = onnxruntime.InferenceSession(plan[1:]), {}
+        image = np.zeros(session.get_inputs()[0].shape, np.uint8)
+        # Not in the graph's order, which TensorRT does not promise.
+        arrays = dict(zip(("offsets", "scores"), session.run(["offsets", "scores"], {"image": image}), strict=True)) | {"image": image}
+
+        def execute(stream_handle):
+            views = {name: self.memory[places[name]].view(a.dtype).reshape(a.shape) for name, a in arrays.items()}
+            views["scores"][:], views["offsets"][:] = session.run(None, {"image": views["image"]})
+            views["scores"] += plan[0] * 0.3
+            return True
+
+        context = SimpleNamespace(set_tensor_address=places.__setitem__, execute_async_v3=execute)
+        return SimpleNamespace(
+            num_io_tensors=3, get_tensor_name=list(arrays).__getitem__, create_execution_context=lambda: context,
+            get_tensor_shape=lambda name: arrays[name].shape, get_tensor_dtype=lambda name: arrays[name].dtype,
+        )  # fmt: skip
+
+
+@pytest.fixture
+def install(monkeypatch, tmp_path):
+    ours = [f"fire_perception.detector.backends.{name}" for name in ("tensorrt", "cuda_memory")]
+
+    def with_version(version):
+        stand_in, obstacle = StandIn(version), choice.obstacle
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        monkeypatch.setitem(sys.modules, "tensorrt", stand_in.tensorrt)
+        monkeypatch.setitem(sys.modules, "cuda.bindings", SimpleNamespace(runtime=stand_in.runtime))
+        monkeypatch.setattr(choice, "obstacle", lambda name: None if name == "tensorrt" else obstacle(name))
+        return stand_in
+
+    yield with_version
+    for name in ours:
+        sys.modules.pop(name, None)
+
+
+def on(backend):
+    return load_detector(DetectorSettings(backend=backend, int8=False))
+
+
+@pytest.mark.parametrize("version", ["10.3.0", "11.1.0"])
+def test_a_half_precision_engine_gives_the_cpus_best_box(install, pictures, version):
+    stand_in, frame = install(version), Frame(0, BgrPicture(pictures[0]))
+    ours, cpus = (on(name).observe(frame).detections for name in ("tensorrt", "onnxruntime"))
+    assert stand_in.builds == ["FP16"]
+    assert np.abs(ours.xyxy_px - cpus.xyxy_px[0]).max(1).min() < 0.5
+
+
+def test_an_engine_is_reused_until_the_gpu_changes_or_the_file_is_damaged(install, tmp_path):
+    stand_in = install("10.3.0")
+    on("tensorrt"), on("tensorrt")
+    assert len(stand_in.builds) == 1
+    next(tmp_path.glob("firetrack/*.engine")).write_bytes(b"torn")
+    on("tensorrt")
+    stand_in.gpu = b"Thor"
+    on("tensorrt")
+    assert (len(stand_in.builds), len(list(tmp_path.glob("firetrack/*")))) == (3, 2)
+
+
+def test_an_engine_that_disagrees_with_the_cpu_is_never_used_or_cached(install, tmp_path):
+    stand_in = install("10.3.0")
+    stand_in.broken = {"FP16", "FP32"}
+    with pytest.raises(InputError, match="no engine gave the CPU's results"):
+        on("tensorrt")
+    assert not list(tmp_path.glob("firetrack/*"))
+    stand_in.broken = {"FP16"}
+    assert on("tensorrt").backend.name == "tensorrt"
+    assert stand_in.builds == ["FP16", "FP32"] * 2
