@@ -7,4 +7,7 @@ from fire_tracking.nodes.launching import described, node
 
 
 def generate_launch_description() -> Any:
-    return described(ARGUMENTS, lambda given: [node(process, given["namespace"]) for process in onboard_plan(given)])
+    return described(
+        ARGUMENTS,
+        lambda given: [node(process, given["namespace"]) for process in onboard_plan(given)],
+    )

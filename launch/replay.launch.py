@@ -1,4 +1,6 @@
-"""A bag through the live nodes, then its scores: ros2 launch fire_tracking replay.launch.py bag:=..."""
+"""A bag through the live nodes, then its scores: ros2 launch fire_tracking replay.launch.py
+bag:=...
+"""
 
 from pathlib import Path
 from typing import Any

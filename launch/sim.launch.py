@@ -1,4 +1,6 @@
-"""The whole graph around a simulated aircraft: ros2 launch fire_tracking sim.launch.py rviz:=true"""
+"""The whole graph around a simulated aircraft: ros2 launch fire_tracking sim.launch.py
+rviz:=true
+"""
 
 from typing import Any
 

@@ -21,7 +21,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # Where the ROS wheels exist, a missing rclpy is a failure, unless the core alone was asked for.
-NO_ROS = os.environ.get("FIRETRACK_CORE_ONLY") or (not find_spec("rclpy") and (sys.platform, machine()) != ("linux", "x86_64"))
+NO_ROS = os.environ.get("FIRETRACK_CORE_ONLY") or (
+    not find_spec("rclpy") and (sys.platform, machine()) != ("linux", "x86_64")
+)
 collect_ignore = ["nodes"] if NO_ROS else []
 collect_ignore += ["training"] if os.environ.get("FIRETRACK_CORE_ONLY") else []
 

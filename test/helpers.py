@@ -28,7 +28,11 @@ def ns(seconds):
 
 def observed(time_s, boxes=(), scores=0.9, kinds=0, size_wh=(640, 480), image=None):
     xyxy = np.array(boxes, float).reshape(-1, 4)
-    found = Detections(xyxy, np.broadcast_to(scores, len(xyxy)).astype(float), np.broadcast_to(kinds, len(xyxy)).copy())
+    found = Detections(
+        xyxy,
+        np.broadcast_to(scores, len(xyxy)).astype(float),
+        np.broadcast_to(kinds, len(xyxy)).copy(),
+    )
     return Observation(ns(time_s), size_wh, found, image)
 
 
@@ -39,11 +43,20 @@ def square(x, y, side=40):
 def texture(width=640, height=480, seed=0):
     """Green ground, with detail at several scales."""
     rng = np.random.default_rng(seed)
-    layers = [cv2.resize(rng.random((height // s + 2, width // s + 2)), (width, height), interpolation=cv2.INTER_CUBIC) for s in (4, 16, 48)]
+    layers = [
+        cv2.resize(
+            rng.random((height // s + 2, width // s + 2)),
+            (width, height),
+            interpolation=cv2.INTER_CUBIC,
+        )
+        for s in (4, 16, 48)
+    ]
     return np.clip(np.mean(layers, 0)[..., None] * (110, 230, 130), 0, 255).astype(np.uint8)
 
 
-def write_video(path, images, fps=10, codec="libx264", pixels="yuv420p", times_s=None, rotation=0, **options):
+def write_video(
+    path, images, fps=10, codec="libx264", pixels="yuv420p", times_s=None, rotation=0, **options
+):
     with av.open(f"file:{path}", "w", options=options) as file:
         quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
         stream = file.add_stream(codec, fps, {"crf": "14", "preset": "veryfast"} | quiet)
@@ -54,7 +67,10 @@ def write_video(path, images, fps=10, codec="libx264", pixels="yuv420p", times_s
             stream.set_display_rotation(rotation)
         for index, image in enumerate(images):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24")
-            frame.pts, frame.time_base = round(1000 * (times_s[index] if times_s else index / fps)), Fraction(1, 1000)
+            frame.pts, frame.time_base = (
+                round(1000 * (times_s[index] if times_s else index / fps)),
+                Fraction(1, 1000),
+            )
             file.mux(stream.encode(frame))
         file.mux(stream.encode())
     return path
@@ -65,7 +81,9 @@ def summary(folder):
 
 
 def features(path, kind):
-    return [f for f in json.loads(Path(path).read_text())["features"] if f["properties"]["kind"] == kind]
+    return [
+        f for f in json.loads(Path(path).read_text())["features"] if f["properties"]["kind"] == kind
+    ]
 
 
 def rows(path):

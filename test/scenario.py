@@ -16,10 +16,22 @@ ORIGIN = Origin(45.0, 7.0, 300.0)
 
 class Scenario:
     def __init__(self, known=None, start_s=0.0, **settings):
-        options = {"pose.hfov_deg": 90, "pose.gimbal": True, "tracker.camera_motion": False, "tracker.tc": False}
-        self.settings = read_settings(Settings, options=options | {k.replace("__", "."): v for k, v in settings.items()})
+        options = {
+            "pose.hfov_deg": 90,
+            "pose.gimbal": True,
+            "tracker.camera_motion": False,
+            "tracker.tc": False,
+        }
+        self.settings = read_settings(
+            Settings, options=options | {k.replace("__", "."): v for k, v in settings.items()}
+        )
         self.pipeline = Pipeline(self.settings, known=known)
-        self.ground, self.time_s, self.fix, self.alerts = self.pipeline.ground, start_s, Fix(ORIGIN), []
+        self.ground, self.time_s, self.fix, self.alerts = (
+            self.pipeline.ground,
+            start_s,
+            Fix(ORIGIN),
+            [],
+        )
         self.each = lambda assessment: None
 
     @property
@@ -30,10 +42,14 @@ class Scenario:
         """`flames`, `camera` and `aim` are places, or functions of time that give them."""
         for _ in range(round(seconds * FPS)):
             self.time_s += 1 / FPS
-            points, position, target = (np.array(x(self.time_s) if callable(x) else x, float) for x in (flames, camera, aim))
+            points, position, target = (
+                np.array(x(self.time_s) if callable(x) else x, float) for x in (flames, camera, aim)
+            )
             forward = (target - position) / np.linalg.norm(target - position)
             right = np.cross(forward, (0, 0, 1)) / np.hypot(*forward[:2])
-            optical = (points.reshape(-1, 3) - position) @ np.column_stack([right, np.cross(forward, right), forward])
+            optical = (points.reshape(-1, 3) - position) @ np.column_stack(
+                [right, np.cross(forward, right), forward]
+            )
             pixels = optical[:, :2] / optical[:, 2:] * FOCAL_PX + np.divide(SIZE, 2)
             seen = (optical[:, 2] > 0) & ((pixels > 0) & (pixels < SIZE)).all(1)
             angles = np.degrees([np.arctan2(*forward[:2]), np.arcsin(forward[2]), 0])
@@ -41,7 +57,9 @@ class Scenario:
                 self.pipeline.poses.positions.add(stamp_ns, position, self.fix)
                 self.pipeline.poses.gimbals.add(stamp_ns, frames.attitude_from_angles(*angles))
             boxes = np.tile(pixels[seen], 2) + (-8, -7, 8, 7)
-            self.last = self.pipeline.assess(observed(self.time_s, boxes, kinds=kind, size_wh=SIZE, image=image))
+            self.last = self.pipeline.assess(
+                observed(self.time_s, boxes, kinds=kind, size_wh=SIZE, image=image)
+            )
             self.alerts += [fire.id for fire in self.last.changes.alerts]
             self.each(self.last)
         return self.last
@@ -54,4 +72,11 @@ def orbit(time_s):
 def front(time_s):
     """A line of flames that runs east at 0.4 m/s, with flanks that stay behind."""
     x = 0.4 * time_s
-    return [(x - 10, 0, 0), (0.8 * x - 14, 8, 0), (0.8 * x - 14, -8, 0), (0.4 * x - 20, 10, 0), (0.4 * x - 20, -10, 0), (-23, 0, 0)]
+    return [
+        (x - 10, 0, 0),
+        (0.8 * x - 14, 8, 0),
+        (0.8 * x - 14, -8, 0),
+        (0.4 * x - 20, 10, 0),
+        (0.4 * x - 20, -10, 0),
+        (-23, 0, 0),
+    ]

@@ -17,24 +17,41 @@ def test_a_converted_sequence_gives_the_same_tracks_fires_and_scores(firetrack, 
     firetrack("run", "bag", "--out", "b")
     firetrack("run", "a/results_bag", "--out", "c")
     assert Path("a/tracks.txt").read_text() == Path("b/tracks.txt").read_text()
-    direct, converted, replayed = ([f["geometry"]["coordinates"] for f in features(f"{run}/fires.geojson", "fire")] for run in "abc")
+    direct, converted, replayed = (
+        [f["geometry"]["coordinates"] for f in features(f"{run}/fires.geojson", "fire")]
+        for run in "abc"
+    )
     assert max(map(metres_between, direct, converted)) < 0.5
     assert sum(min(metres_between(place, other) for other in replayed) < 3 for place in direct) >= 3
-    scores = [json.loads(firetrack("eval", truth, "a", "--json").out)["HOTA"] for truth in (sequence, "bag")]
+    scores = [
+        json.loads(firetrack("eval", truth, "a", "--json").out)["HOTA"]
+        for truth in (sequence, "bag")
+    ]
     assert scores[0] == pytest.approx(scores[1], abs=0.05)
     # What Humble's rosbag2 needs: sqlite3, and QoS stored as text.
     about = yaml.safe_load(Path("bag/metadata.yaml").read_text())["rosbag2_bagfile_information"]
     assert about["storage_identifier"] == "sqlite3"
-    assert all(isinstance(t["topic_metadata"]["offered_qos_profiles"], str) for t in about["topics_with_message_count"])
+    assert all(
+        isinstance(t["topic_metadata"]["offered_qos_profiles"], str)
+        for t in about["topics_with_message_count"]
+    )
     stored = [decode() for *_, decode in Bag(Path("a/results_bag")).raw({"/fire/tracks"})]
-    assert sum(t.kind == 1 and t.state != 3 for message in stored for t in message.tracks) == len(rows("a/tracks.txt"))
+    assert sum(t.kind == 1 and t.state != 3 for message in stored for t in message.tracks) == len(
+        rows("a/tracks.txt")
+    )
 
 
 def bag_of(path, topics=("/cam/image",), mcap=True, frames=6):
     bag = BagWriter(Path(path), mcap)
     for n in range(frames):
         for topic in topics:
-            bag.write(topic, ns(1 + n / 10), image_message(make, header_message(make, ns(1 + n / 10), "cam"), texture(160, 120, n)))
+            bag.write(
+                topic,
+                ns(1 + n / 10),
+                image_message(
+                    make, header_message(make, ns(1 + n / 10), "cam"), texture(160, 120, n)
+                ),
+            )
     bag.close()
     return Path(path)
 
@@ -76,7 +93,9 @@ def test_a_recording_whose_last_part_is_torn_keeps_the_others(firetrack):
     assert summary("out/flight")["frames"] == 12
 
 
-@pytest.mark.parametrize(("name", "frames"), [("ros1/aruco_marker.bag", 1), ("ros2/images_sqlite3", 3)])
+@pytest.mark.parametrize(
+    ("name", "frames"), [("ros1/aruco_marker.bag", 1), ("ros2/images_sqlite3", 3)]
+)
 def test_real_bags_with_pictures(firetrack, name, frames):
     firetrack("run", shared(f"files/{name}"), "--out", "o")
     assert summary("o")["frames"] == frames
@@ -84,7 +103,13 @@ def test_real_bags_with_pictures(firetrack, name, frames):
 
 @pytest.mark.parametrize(
     ("name", "holds"),
-    [("ros1/turtlesim_bz2.bag", "Pose"), ("ros1/turtlesim_lz4.bag", "Pose"), ("ros2/talker_sqlite3", "String"), ("ros2/talker_mcap", "String"), ("ros2/many_types_mcap", "image")],
+    [
+        ("ros1/turtlesim_bz2.bag", "Pose"),
+        ("ros1/turtlesim_lz4.bag", "Pose"),
+        ("ros2/talker_sqlite3", "String"),
+        ("ros2/talker_mcap", "String"),
+        ("ros2/many_types_mcap", "image"),
+    ],
 )
 def test_real_bags_without_pictures_say_what_they_hold(firetrack, name, holds):
     firetrack("run", shared(f"files/{name}"), ok=False).refused(name, holds)

@@ -28,7 +28,9 @@ def detector():
 def flame(sequence, pictures):
     """The largest flame that stands alone, with some ground about it."""
     (truth,) = read_boxes(sequence / "gt" / "gt.txt").in_frames(np.array([1]))
-    alone = truth[(truth.ids > 9) & (truth.xyxy_px > 20).all(1) & (truth.xyxy_px < (620, 340) * 2).all(1)]
+    alone = truth[
+        (truth.ids > 9) & (truth.xyxy_px > 20).all(1) & (truth.xyxy_px < (620, 340) * 2).all(1)
+    ]
     x, y = boxes.centres(alone.xyxy_px[boxes.areas(alone.xyxy_px).argmax()]).astype(int)
     return pictures[0][y - 20 : y + 20, x - 20 : x + 20]
 
@@ -43,7 +45,9 @@ def flames_at(observation, x, y, within):
     return found[near & (found.kinds == Kind.FIRE) & (found.scores > 0.4)]
 
 
-@pytest.mark.parametrize("size_wh", [(640, 640), (1280, 720), (640, 480), (720, 1280), (3840, 2160)])
+@pytest.mark.parametrize(
+    "size_wh", [(640, 640), (1280, 720), (640, 480), (720, 1280), (3840, 2160)]
+)
 def test_boxes_come_back_in_the_source_pixels(detector, flame, size_wh):
     image, side = texture(*size_wh), max(size_wh) // 10
     x, y = size_wh[0] * 3 // 4, size_wh[1] * 2 // 3
@@ -64,7 +68,12 @@ def test_tiles_find_a_flame_too_small_for_the_whole_view_and_stay_on_it(detector
 
 
 def test_the_cpu_back_ends_agree(pictures):
-    first, second = (look(load_detector(DetectorSettings(backend=name, int8=False, min_score=0.3)), pictures[0]).detections for name in choice.ON_CPU)
+    first, second = (
+        look(
+            load_detector(DetectorSettings(backend=name, int8=False, min_score=0.3)), pictures[0]
+        ).detections
+        for name in choice.ON_CPU
+    )
     assert len(first) > 3
     assert first.xyxy_px == pytest.approx(second.xyxy_px, abs=0.05)
     assert first.scores == pytest.approx(second.scores, abs=0.001)
@@ -72,7 +81,11 @@ def test_the_cpu_back_ends_agree(pictures):
 
 def test_too_many_boxes_raise_the_saturation_flag(detector, pictures):
     few = look(load_detector(DetectorSettings(max_boxes=2)), pictures[0])
-    assert (len(few.detections), few.saturated, look(detector, pictures[0]).saturated) == (2, True, False)
+    assert (len(few.detections), few.saturated, look(detector, pictures[0]).saturated) == (
+        2,
+        True,
+        False,
+    )
 
 
 def test_pictures_that_cannot_be_judged_say_so(detector, pictures):
@@ -107,10 +120,24 @@ def test_a_model_trained_for_grey_may_judge_it(pictures):
 
 def constant_model(path, output, **metadata):
     """Has another exporter's input and output, and always gives `output`."""
-    nodes = [helper.make_node("ReduceMean", ["images"], ["mean"], keepdims=0), helper.make_node("Mul", ["mean", "zero"], ["nothing"]), helper.make_node("Add", ["nothing", "rows"], ["output"])]
-    values = [numpy_helper.from_array(np.float32(0), "zero"), numpy_helper.from_array(output.astype(np.float32), "rows")]
-    ends = [[helper.make_tensor_value_info(name, 1, shape)] for name, shape in (("images", (1, 3, 320, 320)), ("output", output.shape))]
-    model = helper.make_model(helper.make_graph(nodes, "g", *ends, values), opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    nodes = [
+        helper.make_node("ReduceMean", ["images"], ["mean"], keepdims=0),
+        helper.make_node("Mul", ["mean", "zero"], ["nothing"]),
+        helper.make_node("Add", ["nothing", "rows"], ["output"]),
+    ]
+    values = [
+        numpy_helper.from_array(np.float32(0), "zero"),
+        numpy_helper.from_array(output.astype(np.float32), "rows"),
+    ]
+    ends = [
+        [helper.make_tensor_value_info(name, 1, shape)]
+        for name, shape in (("images", (1, 3, 320, 320)), ("output", output.shape))
+    ]
+    model = helper.make_model(
+        helper.make_graph(nodes, "g", *ends, values),
+        opset_imports=[helper.make_opsetid("", 13)],
+        ir_version=8,
+    )
     helper.set_model_props(model, metadata)
     onnx.save(model, path)
     return str(path)
@@ -128,7 +155,10 @@ def test_models_from_other_exporters_are_read(layout, tmp_path):
     else:
         output, named = np.zeros((1, 2100, 8)), {}
         output[0, 5 * 40 + 10] = [0.5, 0.5, np.log(2), np.log(4), 0.9, 0, 0, 1]
-    settings = DetectorSettings(model=constant_model(tmp_path / "m.onnx", output, **named), classes="" if named else "smoke,person,fire")
+    settings = DetectorSettings(
+        model=constant_model(tmp_path / "m.onnx", output, **named),
+        classes="" if named else "smoke,person,fire",
+    )
     found = look(load_detector(settings), texture(640, 360)).detections
     assert found.kinds.tolist() == [Kind.FIRE]
     assert [*found.xyxy_px[0], found.scores[0]] == pytest.approx([152, 56, 184, 120, 0.9], abs=1e-3)
@@ -141,8 +171,19 @@ def test_bad_models_are_refused(firetrack, clip, tmp_path):
     constant_model(tmp_path / "cars.onnx", np.zeros((1, 5, 2100)), names="{0: 'car'}")
     constant_model(tmp_path / "nameless.onnx", np.zeros((1, 2100, 7)))
     constant_model(tmp_path / "new.onnx", np.zeros((1, 2100, 7)), firetrack='{"format": 2}')
-    constant_model(tmp_path / "liar.onnx", np.zeros((1, 2100, 7)), firetrack='{"architecture": "yolox"}')
-    causes = {"none.onnx": "no such file", "empty.onnx": "not an ONNX", "best.pt": "export", "cut.onnx": "not an ONNX", "cars.onnx": "no fire or smoke", "nameless.onnx": "detector.classes", "new.onnx": "too new", "liar.onnx": "cannot run"}
+    constant_model(
+        tmp_path / "liar.onnx", np.zeros((1, 2100, 7)), firetrack='{"architecture": "yolox"}'
+    )
+    causes = {
+        "none.onnx": "no such file",
+        "empty.onnx": "not an ONNX",
+        "best.pt": "export",
+        "cut.onnx": "not an ONNX",
+        "cars.onnx": "no fire or smoke",
+        "nameless.onnx": "detector.classes",
+        "new.onnx": "too new",
+        "liar.onnx": "cannot run",
+    }
     for name, cause in causes.items():
         firetrack("run", clip, "--model", name, ok=False).refused(name, cause)
     assert not (tmp_path / "out").exists()
@@ -156,16 +197,30 @@ def test_a_back_end_that_was_asked_for_never_falls_to_the_cpu(firetrack, clip, n
 
 
 def test_class_names_are_understood():
-    names = ["Fire", "flame", "Large_fire", "heavy smoke", "no fire", "fire truck", "fire-smoke", ""]
+    names = [
+        "Fire",
+        "flame",
+        "Large_fire",
+        "heavy smoke",
+        "no fire",
+        "fire truck",
+        "fire-smoke",
+        "",
+    ]
     assert list(map(kind_named, names)) == [Kind.FIRE] * 3 + [Kind.SMOKE] + [None] * 4
 
 
 def test_detecting_loads_no_torch_and_no_telemetry():
     code = (
-        "import os, sys; from fire_perception.detector.loading import load_detector; load_detector();"
-        "print(os.environ['ORT_DISABLE_TELEMETRY'], [m for m in ('torch', 'openvino_telemetry') if m in sys.modules])"
+        "import os, sys; from fire_perception.detector.loading import load_detector; "
+        "load_detector();"
+        "print(os.environ['ORT_DISABLE_TELEMETRY'], [m for m in ('torch', "
+        "'openvino_telemetry') if m in sys.modules])"
     )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1 []\n"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+        == "1 []\n"
+    )
 
 
 def test_the_shipped_weights_are_small_and_name_no_machine():

@@ -76,7 +76,11 @@ def test_fires_that_meet_keep_the_older_id():
 def test_smoke_gives_a_bearing_then_an_origin_once_bearings_cross_and_never_a_target():
     world, plume = Scenario(), [(0, 300, 10)]
     still = world.fly(10, plume, aim=plume[0], kind=1)
-    assert (world.fires, np.isnan(still.located.places).all(), still.located.rays[0, 1] > 0.9) == ([], True, True)
+    assert (world.fires, np.isnan(still.located.places).all(), still.located.rays[0, 1] > 0.9) == (
+        [],
+        True,
+        True,
+    )
     world.fly(25, plume, lambda t: (10 * (t - 10), -100, 100), plume[0], kind=1)
     assert [fire.kind for fire in world.fires] == [Kind.SMOKE]
     assert np.linalg.norm(world.fires[0].place[:2] - (0, 300)) < 30
@@ -119,16 +123,23 @@ def spreading():
 
 def test_a_front_has_its_rate_head_and_forecast(spreading):
     (moving,) = [f for f in spreading.ground.current_fronts() if f.spread.motion != Motion.STILL]
-    assert (moving.spread.rate_m_s, moving.spread.direction_rad) == pytest.approx((0.4, 0), abs=0.06)
+    assert (moving.spread.rate_m_s, moving.spread.direction_rad) == pytest.approx(
+        (0.4, 0), abs=0.06
+    )
     assert moving.head[:2] == pytest.approx((13, 0), abs=2.5)
-    assert moving.forecast.contains(shapely.Point(24, 0)) and not moving.outline.contains(shapely.Point(24, 0))
+    assert moving.forecast.contains(shapely.Point(24, 0)) and not moving.outline.contains(
+        shapely.Point(24, 0)
+    )
 
 
 def test_targets_rank_the_spot_fire_then_the_led_head(spreading):
     spot, head, other = spreading.ground.targets
     assert [t.reason for t in (spot, head, other)] == [Reason.SPOT_FIRE, Reason.HEAD, Reason.FIRE]
     assert (spot.place[0], head.place[0], other.place[0]) == pytest.approx((60, 16, -30), abs=2)
-    assert all(0 < t.expires_s - spreading.time_s <= 10 and 3 < t.error_radius_m < 15 for t in (spot, head, other))
+    assert all(
+        0 < t.expires_s - spreading.time_s <= 10 and 3 < t.error_radius_m < 15
+        for t in (spot, head, other)
+    )
 
 
 def test_ground_coming_into_view_is_not_spread():
@@ -186,8 +197,12 @@ def test_the_operators_word_holds_and_a_relit_fire_alerts_again():
 def test_no_target_touches_an_exclusion_zone(tmp_path):
     zone = shapely.transform(shapely.box(13, 0, 60, 60), ORIGIN.to_lonlat)
     (tmp_path / "z.geojson").write_text(map_files.as_geojson([map_files.Feature(zone, {})]))
-    known = surroundings(Settings.model_validate({"targets": {"exclusions": str(tmp_path / "z.geojson")}}))
-    assert [target.fire_id for target in Scenario(known, **SURE).fly(5, [HERE, THERE]).targets] == [2]
+    known = surroundings(
+        Settings.model_validate({"targets": {"exclusions": str(tmp_path / "z.geojson")}})
+    )
+    assert [target.fire_id for target in Scenario(known, **SURE).fly(5, [HERE, THERE]).targets] == [
+        2
+    ]
 
 
 def test_seen_ground_leaves_out_what_a_ridge_hides():
@@ -197,12 +212,18 @@ def test_seen_ground_leaves_out_what_a_ridge_hides():
     world = Scenario(Surroundings(ridge))
     world.fly(0.4, [], image=texture(640, 360))
     seen = shapely.transform(world.ground.coverage.shape_lonlat(), ORIGIN.to_map)
-    assert [seen.contains(shapely.Point(5, north)) for north in (-45, 80, -200)] == [True, False, False]
+    assert [seen.contains(shapely.Point(5, north)) for north in (-45, 80, -200)] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def kept_world(folder, origin=ORIGIN, start_s=0.0):
     """A flight that keeps a journal, and is never closed: as if it were killed."""
-    keeper = Keeper(Settings.model_validate({"ground": {"journal": str(folder)}}), "", f"run{start_s}")
+    keeper = Keeper(
+        Settings.model_validate({"ground": {"journal": str(folder)}}), "", f"run{start_s}"
+    )
     world = Scenario(keeper.with_stored(Surroundings()), start_s, **SURE)
     keeper.attach(world.pipeline)
     world.each, world.fix, world.keeper = keeper.add, Fix(origin), keeper
@@ -217,7 +238,11 @@ def test_the_map_survives_a_torn_journal_and_a_new_origin(tmp_path):
     shift = np.array([0, -111.19, -5])
     second = kept_world(tmp_path, Origin(45.001, 7.0, 305.0), 500)
     second.fly(4, [HERE + shift, (60, 0, 0) + shift], (0, -100, 100) + shift, shift)
-    assert (second.alerts, second.last.located.fire_ids.tolist(), second.keeper.map_id) == ([3], [1, 3], "run0.0")
+    assert (second.alerts, second.last.located.fire_ids.tolist(), second.keeper.map_id) == (
+        [3],
+        [1, 3],
+        "run0.0",
+    )
     assert [target.fire_id for target in second.last.targets] == [1, 3]
     assert sorted(kept_world(tmp_path).keeper.journal.fires) == [1, 2, 3]
 
@@ -252,6 +277,8 @@ def test_geojson_is_cut_at_the_date_line_and_wound_anticlockwise():
 @pytest.mark.parametrize("with_dem", [True, False])
 def test_simulated_flights_with_a_noisy_autopilot(with_dem):
     scores = locate_flights(range(1000, 1003), with_dem)
-    assert scores["beyond the GNSS offset, m"] < min(1.2, scores["single ray: beyond the offset, m"] / 2)
+    assert scores["beyond the GNSS offset, m"] < min(
+        1.2, scores["single ray: beyond the offset, m"] / 2
+    )
     assert scores["truth in the 95% ellipse, %"] >= 90
     assert scores["outline IoU, median"] > 0.7

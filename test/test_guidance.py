@@ -23,14 +23,28 @@ class Loop:
 
     def __init__(self, fires, start=(0, -120, 100), hills=None, limits=LIMITS):
         self.hills, self.limits = hills, limits
-        self.guidance = Guidance(limits, hills and (lambda lonlat: 300 + hills(ORIGIN.to_map(lonlat))))
-        self.vehicle, self.fires, self.fix = Vehicle(np.array(start, float), np.zeros(2)), fires, Fix(ORIGIN)
+        self.guidance = Guidance(
+            limits, hills and (lambda lonlat: 300 + hills(ORIGIN.to_map(lonlat)))
+        )
+        self.vehicle, self.fires, self.fix = (
+            Vehicle(np.array(start, float), np.zeros(2)),
+            fires,
+            Fix(ORIGIN),
+        )
         self.faults, self.path, self.last = {}, [], None
 
     def situation(self):
         vehicle = self.vehicle
-        state = px4.LocalState(vehicle.position, vehicle.velocity, frames.swap_heading_yaw(vehicle.heading_rad), self.fix)
-        return replace(Situation(state, 0, vehicle.nav_state == px4.OFFBOARD, 0, self.fires, ORIGIN, 0), **self.faults)
+        state = px4.LocalState(
+            vehicle.position,
+            vehicle.velocity,
+            frames.swap_heading_yaw(vehicle.heading_rad),
+            self.fix,
+        )
+        return replace(
+            Situation(state, 0, vehicle.nav_state == px4.OFFBOARD, 0, self.fires, ORIGIN, 0),
+            **self.faults,
+        )
 
     def engage(self, follow_head=False):
         assert self.guidance.select(Mode.ORBIT, 1, follow_head, self.situation()) is None
@@ -45,7 +59,9 @@ class Loop:
                 self.vehicle.heartbeat()
             if point := orders.setpoint:
                 self.check(point)
-                self.vehicle.setpoint(point.position, point.velocity, frames.swap_heading_yaw(point.yaw_rad))
+                self.vehicle.setpoint(
+                    point.position, point.velocity, frames.swap_heading_yaw(point.yaw_rad)
+                )
                 self.path.append(point.position)
             self.last = orders.setpoint
             self.vehicle.step(DT_S)
@@ -61,11 +77,17 @@ class Loop:
             self.home = self.vehicle.position
             return
         change = (point.velocity - last.velocity) / DT_S
-        assert max(np.linalg.norm(change[:2]), abs(change[2])) <= limits.max_acceleration_m_s2 + slack
+        assert (
+            max(np.linalg.norm(change[:2]), abs(change[2])) <= limits.max_acceleration_m_s2 + slack
+        )
         assert np.linalg.norm((point.position - self.home)[:2]) <= limits.max_distance_m + 0.1
         for known in self.fires.values():
-            now_m, before_m = (np.linalg.norm((p.position - known.place)[:2]) for p in (point, last))
-            assert now_m >= min(known.radius_m + limits.clearance_m - 0.1, before_m) or np.linalg.norm(point.velocity[:2]) < np.linalg.norm(last.velocity[:2])
+            now_m, before_m = (
+                np.linalg.norm((p.position - known.place)[:2]) for p in (point, last)
+            )
+            assert now_m >= min(
+                known.radius_m + limits.clearance_m - 0.1, before_m
+            ) or np.linalg.norm(point.velocity[:2]) < np.linalg.norm(last.velocity[:2])
         ground_m = self.hills(point.position[None, :2])[0] if self.hills else np.nan
         if np.isnan(ground_m):
             assert point.position[2] >= self.home[2] - 0.1
@@ -97,7 +119,10 @@ def test_it_orbits_at_the_stand_off_and_the_pilots_height_facing_the_fire():
     assert loop.turned_deg() > 360
     assert np.linalg.norm(path[400:, :2], axis=1) == pytest.approx(85, abs=2)
     assert (path[:, 2] == 100).all()
-    assert abs(frames.wrapped(loop.vehicle.heading_rad - np.arctan2(*-loop.vehicle.position[:2]))) < 0.05
+    assert (
+        abs(frames.wrapped(loop.vehicle.heading_rad - np.arctan2(*-loop.vehicle.position[:2])))
+        < 0.05
+    )
     assert pitch_deg == pytest.approx(-49.6, abs=1)
 
 
@@ -143,7 +168,9 @@ def test_it_refuses_what_is_unsafe():
     assert (low.guidance.mode, loop.guidance.mode) == (Mode.OFF, Mode.OFF)
 
 
-@pytest.mark.parametrize("fault", [{"map_age_s": 5}, {"vehicle_age_s": 5}, {"vehicle": None}, {"fires": {}}])
+@pytest.mark.parametrize(
+    "fault", [{"map_age_s": 5}, {"vehicle_age_s": 5}, {"vehicle": None}, {"fires": {}}]
+)
 def test_on_stale_input_it_holds_and_then_leaves_it_to_px4(fault):
     loop = Loop({1: fire(0, 0)}).engage()
     loop.run(10)
@@ -184,9 +211,20 @@ def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(see
     def hills(east_north):
         return np.where(east_north[:, 0] > 150, np.nan, 25 * np.sin(east_north[:, 0] / 60))
 
-    loop = Loop({1: fire(0, 0)}, hills=hills if seed % 2 else None, limits=GuidanceSettings(max_distance_m=150)).engage()
+    loop = Loop(
+        {1: fire(0, 0)},
+        hills=hills if seed % 2 else None,
+        limits=GuidanceSettings(max_distance_m=150),
+    ).engage()
     nan = px4.LocalState(np.full(3, np.nan), np.zeros(3), 0.0, loop.fix)
-    faults = [{"map_age_s": 9}, {"vehicle_age_s": 9}, {"status_age_s": 9}, {"vehicle": None}, {"vehicle": nan}, {"fires": {1: fire(np.nan, 0)}}]
+    faults = [
+        {"map_age_s": 9},
+        {"vehicle_age_s": 9},
+        {"status_age_s": 9},
+        {"vehicle": None},
+        {"vehicle": nan},
+        {"fires": {1: fire(np.nan, 0)}},
+    ]
     for _ in range(60):
         loop.run(rng.uniform(0.1, 4))
         loop.faults = {}
@@ -198,9 +236,13 @@ def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(see
             case 2:
                 loop.fix = replace(loop.fix, resets=loop.fix.resets + 1)
             case 3:
-                loop.fires = loop.fires | {int(rng.integers(2, 6)): fire(*rng.uniform(-200, 200, 2))}
+                loop.fires = loop.fires | {
+                    int(rng.integers(2, 6)): fire(*rng.uniform(-200, 200, 2))
+                }
             case 4:
-                loop.guidance.select(Mode(rng.integers(3)), int(rng.integers(4)), False, loop.situation())
+                loop.guidance.select(
+                    Mode(rng.integers(3)), int(rng.integers(4)), False, loop.situation()
+                )
             case _:
                 loop.guidance.select(Mode.ORBIT, 1, False, loop.situation())
                 loop.run(0.2)

@@ -11,13 +11,24 @@ def names(plan):
 def test_the_default_is_one_process_and_a_watchdog_and_no_guidance():
     assert names(onboard_plan({})) == ["onboard", "watchdog"]
     assert names(onboard_plan({"composed": "False"})) == ["detector", "tracker", "watchdog"]
-    assert names(onboard_plan({"composed": "false", "camera": "/dev/video0", "guidance": "true"})) == ["camera", "detector", "tracker", "watchdog", "guidance"]
+    assert names(
+        onboard_plan({"composed": "false", "camera": "/dev/video0", "guidance": "true"})
+    ) == ["camera", "detector", "tracker", "watchdog", "guidance"]
 
 
 def test_arguments_override_the_config_file_and_get_their_types(tmp_path):
-    (tmp_path / "c.yaml").write_text("detector: {backend: cuda, threads: 3}\ntracker: {lifetime_s: 2}")
-    (process, _) = onboard_plan({"config": str(tmp_path / "c.yaml"), "backend": "openvino", "record": "true", "model": ""})
-    assert process.parameters == {"detector.backend": "openvino", "detector.threads": 3, "tracker.lifetime_s": 2.0, "output.record": True}
+    (tmp_path / "c.yaml").write_text(
+        "detector: {backend: cuda, threads: 3}\ntracker: {lifetime_s: 2}"
+    )
+    (process, _) = onboard_plan(
+        {"config": str(tmp_path / "c.yaml"), "backend": "openvino", "record": "true", "model": ""}
+    )
+    assert process.parameters == {
+        "detector.backend": "openvino",
+        "detector.threads": 3,
+        "tracker.lifetime_s": 2.0,
+        "output.record": True,
+    }
 
 
 @pytest.mark.parametrize("arguments", [{"backend": "tpu"}, {"guidance": "maybe"}])

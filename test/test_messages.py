@@ -35,8 +35,19 @@ ENCODED = {
 
 
 def image(encoding, rows, padding=0, width=6):
-    rows = np.pad(np.asarray(rows, np.uint8).reshape(len(rows), -1), ((0, 0), (0, padding)), constant_values=99)
-    return Message(encoding=encoding, width=width, height=4, step=rows.shape[1], is_bigendian=0, data=rows.tobytes())
+    rows = np.pad(
+        np.asarray(rows, np.uint8).reshape(len(rows), -1),
+        ((0, 0), (0, padding)),
+        constant_values=99,
+    )
+    return Message(
+        encoding=encoding,
+        width=width,
+        height=4,
+        step=rows.shape[1],
+        is_bigendian=0,
+        data=rows.tobytes(),
+    )
 
 
 @pytest.mark.parametrize("padding", [0, 1, 10])
@@ -48,12 +59,21 @@ def test_every_encoding_gives_the_same_colour(encoding, padding):
 def test_padded_rows_are_not_sheared():
     pixels = np.arange(60).reshape(4, 5, 3)
     assert pixels_of(image("bgr8", pixels, 1, width=5)).tolist() == pixels.tolist()
-    assert pixels_of(image("mono8", pixels[..., 0], 3, width=5))[..., 2].tolist() == pixels[..., 0].tolist()
+    assert (
+        pixels_of(image("mono8", pixels[..., 0], 3, width=5))[..., 2].tolist()
+        == pixels[..., 0].tolist()
+    )
 
 
 @pytest.mark.parametrize(
     "message",
-    [image("bgr8", BGR[:2]), image("32FC1", np.zeros((4, 24))), image("hsv", BGR), image("bgr8", BGR, width=10**9), Message(format="jpeg", data=b"nothing")],
+    [
+        image("bgr8", BGR[:2]),
+        image("32FC1", np.zeros((4, 24))),
+        image("hsv", BGR),
+        image("bgr8", BGR, width=10**9),
+        Message(format="jpeg", data=b"nothing"),
+    ],
 )
 def test_an_image_that_cannot_be_read_is_an_error(message):
     with pytest.raises(InputError):
@@ -61,21 +81,59 @@ def test_an_image_that_cannot_be_read_is_an_error(message):
 
 
 def position(time_s=1, **changes):
-    fields = dict(x=0.0, y=0.0, z=-50.0, vx=0, vy=0, vz=0, heading=0, eph=0.5, ref_lat=47.0, ref_lon=8.0, ref_alt=550.0, dist_bottom=5.0)
-    fields |= dict(xy_valid=True, z_valid=True, xy_global=True, z_global=True, dist_bottom_valid=False, dead_reckoning=False)
-    fields |= dict(xy_reset_counter=0, z_reset_counter=0, heading_reset_counter=0, dist_bottom_sensor_bitfield=0)
-    return Message(timestamp=round(time_s * 1e6) + 9000, timestamp_sample=round(time_s * 1e6), **fields | changes)
+    fields = dict(
+        x=0.0,
+        y=0.0,
+        z=-50.0,
+        vx=0,
+        vy=0,
+        vz=0,
+        heading=0,
+        eph=0.5,
+        ref_lat=47.0,
+        ref_lon=8.0,
+        ref_alt=550.0,
+        dist_bottom=5.0,
+    )
+    fields |= dict(
+        xy_valid=True,
+        z_valid=True,
+        xy_global=True,
+        z_global=True,
+        dist_bottom_valid=False,
+        dead_reckoning=False,
+    )
+    fields |= dict(
+        xy_reset_counter=0,
+        z_reset_counter=0,
+        heading_reset_counter=0,
+        dist_bottom_sensor_bitfield=0,
+    )
+    return Message(
+        timestamp=round(time_s * 1e6) + 9000,
+        timestamp_sample=round(time_s * 1e6),
+        **fields | changes,
+    )
 
 
 def turned(heading_deg, pitch_deg=0):
     """FRD to NED, as w, x, y, z."""
     h, p = math.radians(heading_deg) / 2, math.radians(pitch_deg) / 2
-    return [math.cos(h) * math.cos(p), -math.sin(h) * math.sin(p), math.cos(h) * math.sin(p), math.sin(h) * math.cos(p)]
+    return [
+        math.cos(h) * math.cos(p),
+        -math.sin(h) * math.sin(p),
+        math.cos(h) * math.sin(p),
+        math.sin(h) * math.cos(p),
+    ]
 
 
 def autopilot(body=(0, 0), **settings):
-    reader = px4.Px4Poses(PoseBuffer(PoseSettings(hfov_deg=70, pitch_deg=-45, **settings), live=True))
-    reader.vehicle_attitude(Message(timestamp=10**6, timestamp_sample=10**6, q=turned(*body), quat_reset_counter=0))
+    reader = px4.Px4Poses(
+        PoseBuffer(PoseSettings(hfov_deg=70, pitch_deg=-45, **settings), live=True)
+    )
+    reader.vehicle_attitude(
+        Message(timestamp=10**6, timestamp_sample=10**6, q=turned(*body), quat_reset_counter=0)
+    )
     return reader
 
 
@@ -107,7 +165,12 @@ def test_a_reset_counter_that_wraps_is_still_a_reset():
 
 
 def test_only_a_range_finders_distance_is_a_height_above_ground():
-    heights = [px4.LocalPositions().read(position(dist_bottom_valid=True, dist_bottom_sensor_bitfield=bits)).fix.above_ground_m for bits in (1, 2)]
+    heights = [
+        px4.LocalPositions()
+        .read(position(dist_bottom_valid=True, dist_bottom_sensor_bitfield=bits))
+        .fix.above_ground_m
+        for bits in (1, 2)
+    ]
     assert heights == pytest.approx([5, math.nan], nan_ok=True)
 
 
@@ -118,14 +181,27 @@ def test_only_a_range_finders_distance_is_a_height_above_ground():
 def test_a_gimbals_yaw_is_from_north_or_from_the_heading_alone(flags, delta_yaw, heading_deg):
     reader = autopilot(body=(90, 20), gimbal=True)
     reader.vehicle_local_position(position())
-    reader.gimbal_device_attitude_status(Message(timestamp=10**6, q=turned(30, -60), device_flags=flags, failure_flags=0, delta_yaw=delta_yaw))
+    reader.gimbal_device_attitude_status(
+        Message(
+            timestamp=10**6,
+            q=turned(30, -60),
+            device_flags=flags,
+            failure_flags=0,
+            delta_yaw=delta_yaw,
+        )
+    )
     east, north, up = reader.poses.at(ns(1), (16, 9)).map_from_optical[:, 2]
     assert np.degrees([math.atan2(east, north), math.asin(up)]) == pytest.approx((heading_deg, -60))
 
 
 @pytest.mark.parametrize(
     ("version", "namespace", "suffixes", "name"),
-    [(None, "", True, "fmu/out/x"), (0, "", True, "fmu/out/x"), (4, "px4_1", True, "/px4_1/fmu/out/x_v4"), (1, "/", False, "/fmu/out/x")],
+    [
+        (None, "", True, "fmu/out/x"),
+        (0, "", True, "fmu/out/x"),
+        (4, "px4_1", True, "/px4_1/fmu/out/x_v4"),
+        (1, "/", False, "/fmu/out/x"),
+    ],
 )
 def test_topic_names_follow_the_messages_version(version, namespace, suffixes, name):
     kind = type("X", (), {} if version is None else {"MESSAGE_VERSION": version})
@@ -133,9 +209,27 @@ def test_topic_names_follow_the_messages_version(version, namespace, suffixes, n
 
 
 @pytest.mark.parametrize(("geoid_m", "amsl_m"), [(None, None), (30, 500)])
-def test_a_fix_places_the_origin_and_its_ellipsoid_height_is_not_taken_for_sea_level(geoid_m, amsl_m):
-    reader, header = RosPoses(PoseBuffer(PoseSettings(geoid_m=geoid_m), live=True)), Message(stamp=Message(sec=1, nanosec=0))
-    reader.pose(Message(header=header, pose=Message(position=Message(x=0, y=111.195, z=100), orientation=Message(x=0, y=0, z=0, w=1))))
-    reader.gps_fix(Message(header=header, status=Message(status=0), latitude=47.001, longitude=8.0, altitude=630.0))
+def test_a_fix_places_the_origin_and_its_ellipsoid_height_is_not_taken_for_sea_level(
+    geoid_m, amsl_m
+):
+    reader, header = (
+        RosPoses(PoseBuffer(PoseSettings(geoid_m=geoid_m), live=True)),
+        Message(stamp=Message(sec=1, nanosec=0)),
+    )
+    reader.pose(
+        Message(
+            header=header,
+            pose=Message(
+                position=Message(x=0, y=111.195, z=100), orientation=Message(x=0, y=0, z=0, w=1)
+            ),
+        )
+    )
+    reader.gps_fix(
+        Message(
+            header=header, status=Message(status=0), latitude=47.001, longitude=8.0, altitude=630.0
+        )
+    )
     origin = reader.fix.origin
-    assert (origin.latitude_deg, origin.longitude_deg, origin.amsl_m) == pytest.approx((47, 8, amsl_m))
+    assert (origin.latitude_deg, origin.longitude_deg, origin.amsl_m) == pytest.approx(
+        (47, 8, amsl_m)
+    )

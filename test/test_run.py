@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import socket
@@ -64,13 +63,22 @@ def test_inputs_that_are_no_video_are_refused(firetrack, clip, tmp_path):
     Path("noise.mp4").write_bytes(np.random.default_rng(0).bytes(5000))
     Path("cut.mp4").write_bytes(clip.read_bytes()[:50_000])
     Path("folder").mkdir()
-    causes = {"none.mp4": "no such file", "empty.mp4": "empty", "notes.txt": "no video", "noise.mp4": "not a video", "cut.mp4": "cut off", "folder": "no pictures"}
+    causes = {
+        "none.mp4": "no such file",
+        "empty.mp4": "empty",
+        "notes.txt": "no video",
+        "noise.mp4": "not a video",
+        "cut.mp4": "cut off",
+        "folder": "no pictures",
+    }
     for name, cause in causes.items():
         firetrack("run", name, ok=False).refused(name, cause)
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("name", "options"), [("a.mp4", {"movflags": "+faststart"}), ("a.mkv", {})])
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.mp4", {"movflags": "+faststart"}), ("a.mkv", {})]
+)
 def test_frames_before_a_truncation_keep_their_results(firetrack, pictures, name, options):
     data = write_video(Path(name), pictures, **options).read_bytes()
     Path(name).write_bytes(data[: len(data) // 2])
@@ -91,7 +99,14 @@ def test_one_bad_picture_costs_only_its_own_frame(firetrack, pictures):
 
 @pytest.mark.parametrize(
     ("given", "words"),
-    [("tracker.lifetime=2", ["tracker.lifetime", "tracker.lifetime_s"]), ("detector.min_score=7", ["detector.min_score", "7"]), ("tracker.tc=maybe", ["tracker.tc"]), ("tracker.preset=fast", ["ocsort"]), ("tracker.min_iou=nan", ["min_iou"]), ("tracker", ["KEY=VALUE"])],
+    [
+        ("tracker.lifetime=2", ["tracker.lifetime", "tracker.lifetime_s"]),
+        ("detector.min_score=7", ["detector.min_score", "7"]),
+        ("tracker.tc=maybe", ["tracker.tc"]),
+        ("tracker.preset=fast", ["ocsort"]),
+        ("tracker.min_iou=nan", ["min_iou"]),
+        ("tracker", ["KEY=VALUE"]),
+    ],
 )
 def test_a_bad_setting_is_named(firetrack, clip, given, words):
     firetrack("run", clip, "--set", given, ok=False).refused(*words)
@@ -101,9 +116,11 @@ def test_results_are_not_overwritten_unasked(firetrack, pictures):
     cv2.imwrite("a.png", pictures[0])
     for _ in range(2):
         firetrack("run", "a.png", "--video")
-    assert sorted(os.listdir("out")) == ["a", "a-2"]
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a", "a-2"]
     firetrack("run", "a.png", "--out", "out/a", ok=False).refused("out/a", "--overwrite")
-    firetrack("run", "out/a/video.mp4", "--out", "out/a", "--overwrite", ok=False).refused("is an input")
+    firetrack("run", "out/a/video.mp4", "--out", "out/a", "--overwrite", ok=False).refused(
+        "is an input"
+    )
     Path("out/a/mine.txt").touch()
     firetrack("run", "a.png", "--out", "out/a", "--overwrite")
     assert (Path("out/a/mine.txt").exists(), Path("out/a/video.mp4").exists()) == (True, False)
@@ -111,8 +128,12 @@ def test_results_are_not_overwritten_unasked(firetrack, pictures):
 
 def test_ctrl_c_leaves_valid_files(pictures, tmp_path):
     long = write_video(tmp_path / "long.mp4", [picture[::2, ::2] for picture in pictures] * 20)
-    process = subprocess.Popen(["firetrack", "run", long, "--video", "--out", tmp_path / "o"], stderr=subprocess.PIPE)
-    while process.poll() is None and not any(file.stat().st_size for file in tmp_path.glob("o/tracks.txt")):
+    process = subprocess.Popen(
+        ["firetrack", "run", long, "--video", "--out", tmp_path / "o"], stderr=subprocess.PIPE
+    )
+    while process.poll() is None and not any(
+        file.stat().st_size for file in tmp_path.glob("o/tracks.txt")
+    ):
         time.sleep(0.02)
     process.send_signal(signal.SIGINT)
     assert (b"Traceback" in process.communicate()[1], process.returncode) == (False, 130)
@@ -125,7 +146,9 @@ def test_black_video_is_not_reported_as_no_fire(firetrack):
     assert "No flame" not in summary("out/dark")["finding"]
 
 
-@pytest.mark.parametrize(("codec", "pixels"), [("libx265", "yuv420p10le"), ("libx264", "yuv444p"), ("mjpeg", "yuvj420p")])
+@pytest.mark.parametrize(
+    ("codec", "pixels"), [("libx265", "yuv420p10le"), ("libx264", "yuv444p"), ("mjpeg", "yuvj420p")]
+)
 def test_codecs_and_depths_give_the_same_colours(tmp_path, codec, pixels):
     image = np.full((64, 96, 3), (30, 120, 240), np.uint8)
     (frame,) = frames_of(write_video(tmp_path / "a.mov", [image], codec=codec, pixels=pixels))
@@ -135,22 +158,39 @@ def test_codecs_and_depths_give_the_same_colours(tmp_path, codec, pixels):
 
 def test_rotation_and_uneven_timing_are_honoured(tmp_path):
     image = texture(96, 64)
-    frames = frames_of(write_video(tmp_path / "a: b.mp4", [image] * 3, times_s=[0, 0.1, 0.45], rotation=-90))
+    frames = frames_of(
+        write_video(tmp_path / "a: b.mp4", [image] * 3, times_s=[0, 0.1, 0.45], rotation=-90)
+    )
     assert [frame.stamp_ns for frame in frames] == [0, ns(0.1), ns(0.45)]
-    assert np.abs(frames[0].picture.bgr(frames[0].picture.size_wh).astype(int) - np.rot90(image, -1)).mean() < 6
+    assert (
+        np.abs(
+            frames[0].picture.bgr(frames[0].picture.size_wh).astype(int) - np.rot90(image, -1)
+        ).mean()
+        < 6
+    )
 
 
-@pytest.mark.parametrize("url", ["rtsp://me:hunter2@127.0.0.1:{}/a", "http://127.0.0.1:{}/a?token=hunter2"])
+@pytest.mark.parametrize(
+    "url", ["rtsp://me:hunter2@127.0.0.1:{}/a", "http://127.0.0.1:{}/a?token=hunter2"]
+)
 def test_a_streams_password_reaches_no_output(firetrack, url):
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # Bound but not listening, so it refuses.
-        outcome = firetrack("run", url.format(ours.getsockname()[1]), "--set", "camera.timeout_s=0.3", ok=False)
+        outcome = firetrack(
+            "run", url.format(ours.getsockname()[1]), "--set", "camera.timeout_s=0.3", ok=False
+        )
     outcome.refused("127.0.0.1", "refused")
     assert "er2" not in outcome.out + outcome.err
 
 
 def test_secrets_are_hidden_in_every_usual_place():
-    for text in ("rtsp://u:a@b/SECRET@h/a", "rtmp://h/live/SECRET", "gst:rtspsrc location=rtsp://u:SECRET@h/a ! x", "gst:rtspsrc user-pw=SECRET ! x", "rtsp://h/user=a&password=SECRET&c=1"):
+    for text in (
+        "rtsp://u:a@b/SECRET@h/a",
+        "rtmp://h/live/SECRET",
+        "gst:rtspsrc location=rtsp://u:SECRET@h/a ! x",
+        "gst:rtspsrc user-pw=SECRET ! x",
+        "rtsp://h/user=a&password=SECRET&c=1",
+    ):
         assert "SECRET" not in without_secrets(text)
     assert without_secrets("flights/a@b?.mp4") == "flights/a@b?.mp4"
 
@@ -168,7 +208,9 @@ def test_markup_in_a_name_stays_text(firetrack, sequence):
 def test_detect_writes_coco_results(firetrack, pictures):
     Path("d/inner").mkdir(parents=True)
     cv2.imwrite("d/inner/a.jpg", pictures[0])
-    Path("d/labels.json").write_text(json.dumps({"images": [{"id": 77, "file_name": "inner/a.jpg"}]}))
+    Path("d/labels.json").write_text(
+        json.dumps({"images": [{"id": 77, "file_name": "inner/a.jpg"}]})
+    )
     for source, number in (("d", 1), ("d/labels.json", 77)):
         firetrack("detect", source, "--out", f"{number}.json", "--min-score", 0.4)
         found = json.loads(Path(f"{number}.json").read_text())
@@ -180,7 +222,11 @@ def test_detect_writes_coco_results(firetrack, pictures):
 
 def test_a_picture_past_the_size_limit_is_refused_unread(tmp_path):
     (tmp_path / "huge.pgm").write_bytes(b"P5 30000 30000 255\n" + bytes(100))
-    done = subprocess.run(["firetrack", "detect", tmp_path, "--out", tmp_path / "o.json"], capture_output=True, text=True)
+    done = subprocess.run(
+        ["firetrack", "detect", tmp_path, "--out", tmp_path / "o.json"],
+        capture_output=True,
+        text=True,
+    )
     assert (done.returncode, "over the limit" in done.stderr) == (2, True)
 
 

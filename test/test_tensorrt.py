@@ -1,4 +1,6 @@
-"""Our own TensorRT logic, against a STAND-IN for TensorRT and CUDA. Neither real library runs here."""
+"""Our own TensorRT logic, against a STAND-IN for TensorRT and CUDA. Neither real library runs
+here.
+"""
 
 import ctypes
 import enum
@@ -26,19 +28,40 @@ class StandIn:
         flags = SimpleNamespace(FP16=1) if version.startswith("10") else SimpleNamespace()
         logger = type("Logger", (), {"ERROR": 0, "__init__": lambda *_: None})
         self.tensorrt = SimpleNamespace(
-            __version__=version, BuilderFlag=flags, Logger=logger, MemoryPoolType=SimpleNamespace(WORKSPACE=0), nptype=lambda dtype: dtype,
-            Builder=lambda _: SimpleNamespace(create_network=lambda _: [], create_builder_config=self.config, build_serialized_network=self.build),
-            OnnxParser=lambda network, _: SimpleNamespace(parse=lambda model: not network.append(model)),
+            __version__=version,
+            BuilderFlag=flags,
+            Logger=logger,
+            MemoryPoolType=SimpleNamespace(WORKSPACE=0),
+            nptype=lambda dtype: dtype,
+            Builder=lambda _: SimpleNamespace(
+                create_network=lambda _: [],
+                create_builder_config=self.config,
+                build_serialized_network=self.build,
+            ),
+            OnnxParser=lambda network, _: SimpleNamespace(
+                parse=lambda model: not network.append(model)
+            ),
             Runtime=lambda _: SimpleNamespace(deserialize_cuda_engine=self.engine),
-        )  # fmt: skip
+        )
         done = lambda *_: (Error.cudaSuccess,)  # noqa: E731
         self.runtime = SimpleNamespace(
-            cudaError_t=Error, cudaMemcpyKind=SimpleNamespace(cudaMemcpyHostToDevice=1, cudaMemcpyDeviceToHost=2),
-            cudaGetDevice=lambda: (*done(), 0), cudaRuntimeGetVersion=lambda: (*done(), 12060), cudaStreamCreate=lambda: (*done(), 7),
-            cudaGetDeviceProperties=lambda _: (*done(), SimpleNamespace(name=self.gpu, major=8, minor=7)),
-            cudaMalloc=self.allocate, cudaMallocHost=self.allocate, cudaMemcpyAsync=lambda *a: done(ctypes.memmove(*a[:3])),
-            cudaFree=done, cudaFreeHost=done, cudaStreamDestroy=done, cudaStreamSynchronize=done,
-        )  # fmt: skip
+            cudaError_t=Error,
+            cudaMemcpyKind=SimpleNamespace(cudaMemcpyHostToDevice=1, cudaMemcpyDeviceToHost=2),
+            cudaGetDevice=lambda: (*done(), 0),
+            cudaRuntimeGetVersion=lambda: (*done(), 12060),
+            cudaStreamCreate=lambda: (*done(), 7),
+            cudaGetDeviceProperties=lambda _: (
+                *done(),
+                SimpleNamespace(name=self.gpu, major=8, minor=7),
+            ),
+            cudaMalloc=self.allocate,
+            cudaMallocHost=self.allocate,
+            cudaMemcpyAsync=lambda *a: done(ctypes.memmove(*a[:3])),
+            cudaFree=done,
+            cudaFreeHost=done,
+            cudaStreamDestroy=done,
+            cudaStreamSynchronize=done,
+        )
 
     def allocate(self, size):
         block = np.zeros(size, np.uint8)
@@ -47,7 +70,9 @@ class StandIn:
 
     def config(self):
         flags = []
-        return SimpleNamespace(flags=flags, set_flag=flags.append, set_memory_pool_limit=lambda *_: None)
+        return SimpleNamespace(
+            flags=flags, set_flag=flags.append, set_memory_pool_limit=lambda *_: None
+        )
 
     def build(self, network, config):
         half = bool(config.flags) or len(network[0]) < 4_000_000
@@ -60,19 +85,31 @@ class StandIn:
         session, places = onnxruntime.InferenceSession(plan[1:]), {}
         image = np.zeros(session.get_inputs()[0].shape, np.uint8)
         # Not in the graph's order, which TensorRT does not promise.
-        arrays = dict(zip(("offsets", "scores"), session.run(["offsets", "scores"], {"image": image}), strict=True)) | {"image": image}
+        arrays = dict(
+            zip(
+                ("offsets", "scores"),
+                session.run(["offsets", "scores"], {"image": image}),
+                strict=True,
+            )
+        ) | {"image": image}
 
         def execute(stream_handle):
-            views = {name: self.memory[places[name]].view(a.dtype).reshape(a.shape) for name, a in arrays.items()}
+            views = {
+                name: self.memory[places[name]].view(a.dtype).reshape(a.shape)
+                for name, a in arrays.items()
+            }
             views["scores"][:], views["offsets"][:] = session.run(None, {"image": views["image"]})
             views["scores"] += plan[0] * 0.3
             return True
 
         context = SimpleNamespace(set_tensor_address=places.__setitem__, execute_async_v3=execute)
         return SimpleNamespace(
-            num_io_tensors=3, get_tensor_name=list(arrays).__getitem__, create_execution_context=lambda: context,
-            get_tensor_shape=lambda name: arrays[name].shape, get_tensor_dtype=lambda name: arrays[name].dtype,
-        )  # fmt: skip
+            num_io_tensors=3,
+            get_tensor_name=list(arrays).__getitem__,
+            create_execution_context=lambda: context,
+            get_tensor_shape=lambda name: arrays[name].shape,
+            get_tensor_dtype=lambda name: arrays[name].dtype,
+        )
 
 
 @pytest.fixture
@@ -84,7 +121,9 @@ def install(monkeypatch, tmp_path):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
         monkeypatch.setitem(sys.modules, "tensorrt", stand_in.tensorrt)
         monkeypatch.setitem(sys.modules, "cuda.bindings", SimpleNamespace(runtime=stand_in.runtime))
-        monkeypatch.setattr(choice, "obstacle", lambda name: None if name == "tensorrt" else obstacle(name))
+        monkeypatch.setattr(
+            choice, "obstacle", lambda name: None if name == "tensorrt" else obstacle(name)
+        )
         return stand_in
 
     yield with_version

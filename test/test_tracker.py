@@ -59,7 +59,11 @@ def test_trackers_number_independently():
 @every_preset
 def test_prediction_spans_lost_frames(preset):
     follower = tracker(preset=preset)
-    ids = {i for n in (*range(30), *range(40, 45)) for i in active_ids(follower.update(observed(n / 30, [square(5 * n, 50)])))}
+    ids = {
+        i
+        for n in (*range(30), *range(40, 45))
+        for i in active_ids(follower.update(observed(n / 30, [square(5 * n, 50)])))
+    }
     assert ids == {1}
 
 
@@ -77,7 +81,10 @@ def test_a_missed_box_keeps_moving_and_is_marked_as_predicted(preset):
 
 @every_preset
 def test_an_id_survives_a_gap_longer_than_the_history(preset):
-    last = play(tracker(preset=preset, lifetime_s=200 / 30), [[square(50, 50)]] * 5 + [[]] * 100 + [[square(52, 50)]] * 3)[-1]
+    last = play(
+        tracker(preset=preset, lifetime_s=200 / 30),
+        [[square(50, 50)]] * 5 + [[]] * 100 + [[square(52, 50)]] * 3,
+    )[-1]
     assert active_ids(last) == [1]
     assert last.xyxy_px[0] == pytest.approx(square(52, 50), abs=1)
 
@@ -98,7 +105,9 @@ def test_flame_and_smoke_never_share_a_track():
 
 def test_a_slow_camera_still_tracks():
     follower = tracker(lifetime_s=1)
-    assert [active_ids(follower.update(observed(5 * n, [square(50, 50)]))) for n in range(4)] == [[1]] * 4
+    assert [active_ids(follower.update(observed(5 * n, [square(50, 50)]))) for n in range(4)] == [
+        [1]
+    ] * 4
 
 
 def test_time_going_back_starts_afresh_without_reusing_ids():
@@ -129,8 +138,12 @@ def test_five_hundred_boxes_a_frame_keep_their_ids():
 def test_camera_motion_is_measured_in_source_pixels(shift):
     ground, camera = texture(1000, 700), CameraMotion()
     for x, y in ((0, 0), shift):
-        motion = camera.estimate(observed(0, size_wh=(1920, 1080), image=ground[150 - y : 510 - y, 200 - x : 840 - x]))
-    assert cv2.perspectiveTransform(np.array([[[960.0, 540]]]), motion)[0, 0] == pytest.approx(np.multiply(shift, 3) + (960, 540), abs=1.5)
+        motion = camera.estimate(
+            observed(0, size_wh=(1920, 1080), image=ground[150 - y : 510 - y, 200 - x : 840 - x])
+        )
+    assert cv2.perspectiveTransform(np.array([[[960.0, 540]]]), motion)[0, 0] == pytest.approx(
+        np.multiply(shift, 3) + (960, 540), abs=1.5
+    )
 
 
 def test_drifting_smoke_is_not_taken_for_camera_motion():
@@ -147,7 +160,9 @@ def test_compensation_resumes_after_black_frames_and_carries_an_id_through_a_jer
     for n in range(25):
         x = 100 * (n >= 10)
         image = ground[:, 100 - x : 740 - x] * (n >= 5)
-        seen |= set(active_ids(follower.update(observed(n / 30, [square(200 + x, 200, 20)], image=image))))
+        seen |= set(
+            active_ids(follower.update(observed(n / 30, [square(200 + x, 200, 20)], image=image)))
+        )
     assert seen == ids
 
 
@@ -156,13 +171,18 @@ def test_a_missed_flame_gets_a_virtual_box_only_while_its_colour_shows(flame_sho
     ground, box, follower = texture(), square(200, 200), tracker()
     for n in range(10):
         follower.update(observed(n / 30, [box], image=with_flame(ground, box)))
-    last = follower.update(observed(10 / 30, image=with_flame(ground, box) if flame_shows else ground))
+    last = follower.update(
+        observed(10 / 30, image=with_flame(ground, box) if flame_shows else ground)
+    )
     assert last.states.tolist() == [state]
 
 
 def test_virtual_boxes_fade_and_the_track_stays_recoverable():
     image, follower = with_flame(texture(), square(200, 200)), tracker()
-    results = [follower.update(observed(n / 30, [square(200, 200)] * (not 10 <= n < 60), image=image)) for n in range(61)]
+    results = [
+        follower.update(observed(n / 30, [square(200, 200)] * (not 10 <= n < 60), image=image))
+        for n in range(61)
+    ]
     assert (np.diff([tracks.health[0] for tracks in results[9:14]]) < 0).all()
     assert (results[59].states.tolist(), active_ids(results[60])) == ([State.INACTIVE], [1])
 
@@ -176,14 +196,21 @@ def test_has_drops_a_duplicate_of_a_matched_box(has, count):
 @pytest.mark.parametrize(("on", "ids"), [(True, [1]), (False, [])])
 def test_tc_matches_a_box_that_overlaps_too_little(on, ids):
     frames = [[square(50, 50)]] * 8 + [[square(52, 51)]]
-    assert active_ids(play(tracker(preset="paper", tc=on, min_iou=0.95, has=False), frames)[-1]) == ids
+    assert (
+        active_ids(play(tracker(preset="paper", tc=on, min_iou=0.95, has=False), frames)[-1]) == ids
+    )
 
 
 @pytest.mark.parametrize(("on", "left_px"), [(True, 230), (False, 172)])
 def test_pfm_prefers_the_box_that_looks_like_the_flame(on, left_px):
-    ground, follower = texture(), tracker(preset="ocsort", pfm=on, pfm_weight=1, min_iou=0.1, direction_weight=0)
+    ground, follower = (
+        texture(),
+        tracker(preset="ocsort", pfm=on, pfm_weight=1, min_iou=0.1, direction_weight=0),
+    )
     for n in range(5):
-        follower.update(observed(n / 30, [square(200, 200)], image=with_flame(ground, square(200, 200))))
+        follower.update(
+            observed(n / 30, [square(200, 200)], image=with_flame(ground, square(200, 200)))
+        )
     image = with_flame(ground, square(230, 200))
     image[200:240, 178:184] = (20, 90, 240)
     last = follower.update(observed(5 / 30, [square(172, 200), square(230, 200)], image=image))
@@ -191,18 +218,40 @@ def test_pfm_prefers_the_box_that_looks_like_the_flame(on, left_px):
 
 
 numbers = st.one_of(st.floats(-50, 700), st.sampled_from([np.nan, np.inf, 1e12, 0.0]))
-detections = st.lists(st.tuples(numbers, numbers, st.floats(0, 200), st.floats(0, 200), st.floats(0, 1), st.integers(0, 1)), max_size=6)
+detections = st.lists(
+    st.tuples(
+        numbers, numbers, st.floats(0, 200), st.floats(0, 200), st.floats(0, 1), st.integers(0, 1)
+    ),
+    max_size=6,
+)
 
 
-@given(st.sampled_from(list(PRESETS)), st.lists(st.tuples(st.floats(-0.1, 1), detections, st.integers(1, 3)), max_size=8))
+@given(
+    st.sampled_from(list(PRESETS)),
+    st.lists(st.tuples(st.floats(-0.1, 1), detections, st.integers(1, 3)), max_size=8),
+)
 def test_any_boxes_give_finite_tracks_with_distinct_ids(preset, frames):
-    follower, time_s, image = tracker(preset=preset), 10.0, with_flame(texture(160, 120), square(20, 20))
+    follower, time_s, image = (
+        tracker(preset=preset),
+        10.0,
+        with_flame(texture(160, 120), square(20, 20)),
+    )
     for step_s, found, repeats in frames:
         table = np.array(found).reshape(-1, 6)
         for _ in range(repeats):
             time_s += step_s
             with np.errstate(invalid="ignore"):
-                tracks = follower.update(observed(time_s, boxes.from_ltwh(table[:, :4]), table[:, 4], table[:, 5].astype(int), image=image))
-            assert np.isfinite([*tracks.xyxy_px.ravel(), *tracks.velocity_px_s.ravel(), *tracks.health]).all()
+                tracks = follower.update(
+                    observed(
+                        time_s,
+                        boxes.from_ltwh(table[:, :4]),
+                        table[:, 4],
+                        table[:, 5].astype(int),
+                        image=image,
+                    )
+                )
+            assert np.isfinite(
+                [*tracks.xyxy_px.ravel(), *tracks.velocity_px_s.ravel(), *tracks.health]
+            ).all()
             assert len(set(tracks.ids)) == len(tracks)
             assert len(active_ids(tracks)) <= len(found)

@@ -7,7 +7,9 @@ from fire_tracking.nodes.graph import Graph
 
 @pytest.fixture
 def graph(tmp_path, monkeypatch):
-    """Real nodes in processes of their own, over real DDS, on a private domain and in a namespace."""
+    """Real nodes in processes of their own, over real DDS, on a private domain and in a
+    namespace.
+    """
     monkeypatch.setenv("HOME", str(tmp_path))
     with closing(Graph("uav")) as graph:
         yield graph

@@ -14,7 +14,12 @@ def wait(graph, done):
 def diagnosed(graph, words, level=ERROR):
     """Waits for a new diagnostic that holds the words."""
     reports = graph.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
-    wait(graph, lambda: any(words in s.message and s.level == level for report in reports for s in report.status))
+    wait(
+        graph,
+        lambda: any(
+            words in s.message and s.level == level for report in reports for s in report.status
+        ),
+    )
 
 
 def fresh(graph, messages, count=1):

@@ -5,20 +5,28 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import cv2
-import numpy as np
 import pytest
 from listening import MAP, TRACKS, diagnosed, fresh, wait
 from rclpy.qos import qos_profile_sensor_data
 
 from fire_perception.errors import InputError
-from fire_perception.messages import COMPRESSED_IMAGE, IMAGE, header_message, image_message, jpeg_message, pixels_of, stamp_ns_of
-from fire_perception.nodes.base import WARN, make, message_class
+from fire_perception.messages import (
+    COMPRESSED_IMAGE,
+    IMAGE,
+    header_message,
+    jpeg_message,
+    pixels_of,
+    stamp_ns_of,
+)
+from fire_perception.nodes.base import make, message_class
 from fire_tracking.launch_plan import Process, onboard_plan, replay_plan
-from helpers import summary, write_video
+from helpers import summary
 
 
 @pytest.mark.parametrize(("composed", "how"), [("true", signal.SIGTERM), ("false", signal.SIGINT)])
-def test_the_nodes_give_the_offline_runs_tracks_and_stop_cleanly(firetrack, graph, clip, tmp_path, composed, how):
+def test_the_nodes_give_the_offline_runs_tracks_and_stop_cleanly(
+    firetrack, graph, clip, tmp_path, composed, how
+):
     firetrack("run", clip, "--out", "offline")
     fixed = {"camera.lock_step": True, "output.results": str(tmp_path / "live")}
     graph.start(*onboard_plan({"camera": str(clip), "composed": composed}, fixed))
@@ -42,30 +50,54 @@ def test_a_lock_step_replay_equals_the_offline_run(firetrack, graph, sequence, t
 
 def test_a_looping_bag_resets_cleanly(firetrack, graph, sequence, tmp_path):
     firetrack("convert", sequence, "--out", "bag")
-    graph.start(*replay_plan({"bag": str(tmp_path / "bag"), "lock_step": "true", "loop": "true"}, tmp_path / "live"))
+    graph.start(
+        *replay_plan(
+            {"bag": str(tmp_path / "bag"), "lock_step": "true", "loop": "true"}, tmp_path / "live"
+        )
+    )
     tracks = graph.listen("fire/tracks", TRACKS)
-    wait(graph, lambda: tracks and tracks[-1].origin.reset_count and any(t.fire_id for t in tracks[-1].tracks))
-    first, again = ({t.id for m in tracks if bool(m.origin.reset_count) == reset for t in m.tracks} for reset in (False, True))
+    wait(
+        graph,
+        lambda: (
+            tracks and tracks[-1].origin.reset_count and any(t.fire_id for t in tracks[-1].tracks)
+        ),
+    )
+    first, again = (
+        {t.id for m in tracks if bool(m.origin.reset_count) == reset for t in m.tracks}
+        for reset in (False, True)
+    )
     assert max(first) < min(again)
 
 
-def test_a_best_effort_driver_is_heard_through_bad_frames_new_sizes_overload_and_a_freeze(graph, pictures):
+def test_a_best_effort_driver_is_heard_through_bad_frames_new_sizes_overload_and_a_freeze(
+    graph, pictures
+):
     graph.start(*onboard_plan({"image_topic": "cam/rgb"}))
-    tracks, marked = graph.listen("fire/tracks", TRACKS), graph.listen("fire/image_annotated", IMAGE, 2)
+    tracks, marked = (
+        graph.listen("fire/tracks", TRACKS),
+        graph.listen("fire/image_annotated", IMAGE, 2),
+    )
     detections = graph.listen("fire/detections", "fire_msgs/msg/FireDetectionArray")
     diagnosed(graph, "nothing on /uav/cam/rgb")
-    driver = graph.node.create_publisher(message_class(COMPRESSED_IMAGE), "cam/rgb/compressed", qos_profile_sensor_data)
+    driver = graph.node.create_publisher(
+        message_class(COMPRESSED_IMAGE), "cam/rgb/compressed", qos_profile_sensor_data
+    )
     sent, shown = [], [pictures]
 
     def send():
         sent.append(time.time_ns())
-        message = jpeg_message(make, header_message(make, sent[-1], "eye"), shown[0][len(sent) % len(shown[0])])
+        message = jpeg_message(
+            make, header_message(make, sent[-1], "eye"), shown[0][len(sent) % len(shown[0])]
+        )
         message.data = message.data[: 10 if shown[1:] else None]
         driver.publish(message)
 
     timer = graph.node.create_timer(0.1, send)
     wait(graph, lambda: tracks and tracks[-1].tracks and marked and detections)
-    assert (tracks[-1].header.frame_id, stamp_ns_of(tracks[-1].header.stamp) in sent) == ("eye", True)
+    assert (tracks[-1].header.frame_id, stamp_ns_of(tracks[-1].header.stamp) in sent) == (
+        "eye",
+        True,
+    )
     assert (pixels_of(marked[-1]).shape, len(detections[-1].image.data)) == ((352, 626, 3), 0)
     assert (tracks[-1].status.sight, tracks[-1].status.pose) == (1, 3)
     assert not any(track.location.valid for track in tracks[-1].tracks)
@@ -91,14 +123,19 @@ def test_a_stream_is_opened_again_and_its_password_stays_hidden(graph, pictures)
                 if not serving.is_set():
                     return
                 jpeg = cv2.imencode(".jpg", picture)[1].tobytes()
-                self.wfile.write(b"--x\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(jpeg), jpeg))
+                self.wfile.write(
+                    b"--x\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
+                    % (len(jpeg), jpeg)
+                )
                 time.sleep(0.04)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         events = graph.listen("/parameter_events", "rcl_interfaces/msg/ParameterEvent")
         reports = graph.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
-        graph.start(*onboard_plan({"camera": f"http://me:hunter2@127.0.0.1:{server.server_port}/a"}))
+        graph.start(
+            *onboard_plan({"camera": f"http://me:hunter2@127.0.0.1:{server.server_port}/a"})
+        )
         tracks = graph.listen("fire/tracks", TRACKS)
         for _ in range(2):
             diagnosed(graph, "NOT LOOKING FOR FIRE")
@@ -106,7 +143,9 @@ def test_a_stream_is_opened_again_and_its_password_stays_hidden(graph, pictures)
             serving.set()
             fresh(graph, tracks, 5)
             serving.clear()
-        shown = graph.call("firetrack/get_parameters", "rcl_interfaces/srv/GetParameters", names=["camera.source"])
+        shown = graph.call(
+            "firetrack/get_parameters", "rcl_interfaces/srv/GetParameters", names=["camera.source"]
+        )
         server.shutdown()
     assert {message.status.sight for message in tracks} == {1}
     assert "127.0.0.1" in str(shown)
@@ -115,7 +154,11 @@ def test_a_stream_is_opened_again_and_its_password_stays_hidden(graph, pictures)
 
 @pytest.mark.parametrize(
     ("parameters", "cause"),
-    [({"detector.model": __file__}, "not an ONNX model"), ({"tracker.lifetime": 2}, "tracker.lifetime_s"), ({"camera.source": "/none.mp4"}, "no such file")],
+    [
+        ({"detector.model": __file__}, "not an ONNX model"),
+        ({"tracker.lifetime": 2}, "tracker.lifetime_s"),
+        ({"camera.source": "/none.mp4"}, "no such file"),
+    ],
 )
 def test_a_node_that_cannot_start_says_why_and_exits(graph, parameters, cause):
     graph.start(Process("fire_tracking", "onboard", parameters))

@@ -1,4 +1,6 @@
-"""The whole graph against the simulated aircraft. px4_msgs may be the stand-in from test/stand_ins."""
+"""The whole graph against the simulated aircraft. px4_msgs may be the stand-in from
+test/stand_ins.
+"""
 
 import math
 import signal
@@ -13,18 +15,31 @@ from fire_tracking.flight import px4
 from fire_tracking.launch_plan import onboard_plan, sim_plan
 from fire_tracking.simulator.flight import Flight
 from fire_tracking.simulator.settings import FlightSettings
+from fire_tracking.topics import TYPES
 from helpers import summary
 
-GUIDE, MARK = ("fire/set_guidance", "fire_msgs/srv/SetGuidance"), ("fire/mark", "fire_msgs/srv/MarkFire")
-SIMULATED = {"simulator.seed": 4, "simulator.fps": 6, "simulator.roughness": 0, "ground.level_sigma_m": 3}
+GUIDE, MARK = (
+    ("fire/set_guidance", "fire_msgs/srv/SetGuidance"),
+    ("fire/mark", "fire_msgs/srv/MarkFire"),
+)
+SIMULATED = {
+    "simulator.seed": 4,
+    "simulator.fps": 6,
+    "simulator.roughness": 0,
+    "ground.level_sigma_m": 3,
+}
 
 
 def px4_name(way, topic):
-    return px4.topic_name("/simulated_px4", way, topic, message_class(f"px4_msgs/msg/{px4.TYPES[topic]}"), True)
+    return px4.topic_name(
+        "/simulated_px4", way, topic, message_class(f"px4_msgs/msg/{px4.TYPES[topic]}"), True
+    )
 
 
 def from_px4(graph, way, topic):
-    return graph.listen(px4_name(way, topic), f"px4_msgs/msg/{px4.TYPES[topic]}", qos_profile_sensor_data)
+    return graph.listen(
+        px4_name(way, topic), f"px4_msgs/msg/{px4.TYPES[topic]}", qos_profile_sensor_data
+    )
 
 
 def largest(maps):
@@ -35,12 +50,27 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
     graph.start(*sim_plan({}, SIMULATED | {"output.record": True}))
     maps, tracks = graph.listen("fire/map", MAP, LATCHED), graph.listen("fire/tracks", TRACKS)
     targets = graph.listen("fire/suppression_targets", "fire_msgs/msg/SuppressionTargetArray")
-    markers, clouds = graph.listen("fire/markers", "visualization_msgs/msg/MarkerArray"), graph.listen("fire/points", "sensor_msgs/msg/PointCloud2")
+    markers, clouds = (
+        graph.listen("fire/markers", "visualization_msgs/msg/MarkerArray"),
+        graph.listen("fire/points", "sensor_msgs/msg/PointCloud2"),
+    )
     transforms = graph.listen("/tf", "tf2_msgs/msg/TFMessage")
-    beats, setpoints, commands = (from_px4(graph, "in", t) for t in ("offboard_control_mode", "trajectory_setpoint", "vehicle_command"))
-    places, statuses = (from_px4(graph, "out", t) for t in ("vehicle_local_position", "vehicle_status"))
+    beats, setpoints, commands = (
+        from_px4(graph, "in", t)
+        for t in ("offboard_control_mode", "trajectory_setpoint", "vehicle_command")
+    )
+    places, statuses = (
+        from_px4(graph, "out", t) for t in ("vehicle_local_position", "vehicle_status")
+    )
     wait(graph, lambda: maps and len(maps[-1].fires) >= 3 and targets and targets[-1].targets)
     assert beats == setpoints == commands == []
+    listed = dict(graph.node.get_topic_names_and_types())
+    ours = {
+        name.removeprefix("/uav/"): kind
+        for name, (kind,) in listed.items()
+        if name.startswith("/uav/")
+    }
+    assert ours.items() <= TYPES.items()
 
     spots = Flight(FlightSettings(seed=4)).blaze.spots
     mapped = np.array([fire.location.position[:2] for fire in fresh(graph, maps, 2).fires])
@@ -49,13 +79,25 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
     fire_id, start = largest(maps).id, len(tracks)
     assert graph.call(*GUIDE, mode=2, fire_id=fire_id).success
     wait(graph, lambda: math.dist((places[-1].x, places[-1].y), (places[0].x, places[0].y)) > 25)
-    assert np.mean([any(t.fire_id == fire_id and t.state == 1 for t in m.tracks) for m in tracks[start:]]) >= 0.95
-    assert all(np.isnan([*m.acceleration, *m.jerk, m.yawspeed]).all() and np.isfinite(m.position).all() for m in setpoints)
+    assert (
+        np.mean(
+            [any(t.fire_id == fire_id and t.state == 1 for t in m.tracks) for m in tracks[start:]]
+        )
+        >= 0.95
+    )
+    assert all(
+        np.isnan([*m.acceleration, *m.jerk, m.yawspeed]).all() and np.isfinite(m.position).all()
+        for m in setpoints
+    )
     assert {m.timestamp for m in beats} == {0}
     assert {m.command for m in commands} == {px4.GIMBAL_CONFIGURE, px4.GIMBAL_PITCH_YAW}
-    assert {"aircraft", "footprint", "fires", "ellipses", "ids", "fronts"} <= {marker.ns for marker in markers[-1].markers}
+    assert {"aircraft", "footprint", "fires", "ellipses", "ids", "fronts"} <= {
+        marker.ns for marker in markers[-1].markers
+    }
     assert len(clouds[-1].data) == 16 * clouds[-1].width > 0
-    assert transforms[-1].transforms[0].transform.translation.z == pytest.approx(-places[-1].z, abs=1)
+    assert transforms[-1].transforms[0].transform.translation.z == pytest.approx(
+        -places[-1].z, abs=1
+    )
 
     aimed = targets[-1].targets[0].fire_id
     assert graph.call(*MARK, fire_id=aimed, action=2).success
@@ -72,12 +114,22 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
 
 def test_the_gimbal_yields_to_the_operator(graph):
     graph.start(*sim_plan({}, SIMULATED))
-    maps, commands, beats = graph.listen("fire/map", MAP, LATCHED), from_px4(graph, "in", "vehicle_command"), from_px4(graph, "in", "offboard_control_mode")
-    operator = graph.node.create_publisher(message_class("px4_msgs/msg/VehicleCommand"), px4_name("in", "vehicle_command"), 1)
+    maps, commands, beats = (
+        graph.listen("fire/map", MAP, LATCHED),
+        from_px4(graph, "in", "vehicle_command"),
+        from_px4(graph, "in", "offboard_control_mode"),
+    )
+    operator = graph.node.create_publisher(
+        message_class("px4_msgs/msg/VehicleCommand"), px4_name("in", "vehicle_command"), 1
+    )
     wait(graph, lambda: maps and maps[-1].fires)
     wait(graph, lambda: graph.call(*GUIDE, mode=1, fire_id=largest(maps).id).success)
     assert -60 < fresh(graph, commands, 4).param1 < -30
-    operator.publish(make("px4_msgs/msg/VehicleCommand", command=px4.GIMBAL_CONFIGURE, param1=255.0, param2=190.0))
+    operator.publish(
+        make(
+            "px4_msgs/msg/VehicleCommand", command=px4.GIMBAL_CONFIGURE, param1=255.0, param2=190.0
+        )
+    )
     diagnosed(graph, "the operator took the gimbal")
     before = len(commands)
     fresh(graph, maps, 2)
@@ -85,9 +137,16 @@ def test_the_gimbal_yields_to_the_operator(graph):
 
 
 def test_each_killed_node_is_reported_and_the_map_outlives_it(graph, tmp_path):
-    plan = {p.executable: p for p in sim_plan({"composed": "false"}, SIMULATED | {"ground.journal": str(tmp_path)})}
+    plan = {
+        p.executable: p
+        for p in sim_plan({"composed": "false"}, SIMULATED | {"ground.journal": str(tmp_path)})
+    }
     graph.start(*plan.values())
-    maps, tracks, alerts = graph.listen("fire/map", MAP, LATCHED), graph.listen("fire/tracks", TRACKS), graph.listen("fire/alerts", MAP)
+    maps, tracks, alerts = (
+        graph.listen("fire/map", MAP, LATCHED),
+        graph.listen("fire/tracks", TRACKS),
+        graph.listen("fire/alerts", MAP),
+    )
     wait(graph, lambda: maps and len(maps[-1].fires) >= 3)
     before, run_id = fresh(graph, maps, 3), tracks[-1].run_id
     for name in ("tracker", "detector", "guidance", "simulator", "watchdog"):
@@ -99,7 +158,9 @@ def test_each_killed_node_is_reported_and_the_map_outlives_it(graph, tmp_path):
     after = fresh(graph, maps, 2)
     assert (after.map_id, tracks[-1].run_id != run_id) == (before.map_id, True)
     now = {fire.id: fire.location.position for fire in after.fires}
-    kept = [math.dist(fire.location.position, now[fire.id]) for fire in before.fires if fire.id in now]
+    kept = [
+        math.dist(fire.location.position, now[fire.id]) for fire in before.fires if fire.id in now
+    ]
     assert len(kept) >= 3 and max(kept) < 15
     alerted = [message.fires[0].id for message in alerts]
     assert len(set(alerted)) == len(alerted)
@@ -113,16 +174,27 @@ def test_a_silent_or_misnamed_px4_topic_is_named_and_tracks_go_on(graph, clip):
     kind = message_class("px4_msgs/msg/VehicleLocalPosition")
     graph.node.create_publisher(kind, "fmu/out/vehicle_local_position_v9", qos_profile_sensor_data)
     diagnosed(graph, "vehicle_local_position_v9 is there", WARN)
-    graph.node.create_publisher(kind, px4.topic_name("", "out", "vehicle_local_position", kind, True), qos_profile_sensor_data)
+    graph.node.create_publisher(
+        kind,
+        px4.topic_name("", "out", "vehicle_local_position", kind, True),
+        qos_profile_sensor_data,
+    )
     diagnosed(graph, "check that px4_msgs matches the firmware", WARN)
     assert fresh(graph, tracks).tracks
 
 
 def test_odometry_with_a_fix_locates_and_a_clock_mismatch_is_reported(graph, clip):
-    graph.start(*onboard_plan({"camera": str(clip)}, {"camera.loop": True, "pose.pitch_deg": -45, "pose.hfov_deg": 70}))
+    graph.start(
+        *onboard_plan(
+            {"camera": str(clip)}, {"camera.loop": True, "pose.pitch_deg": -45, "pose.hfov_deg": 70}
+        )
+    )
     tracks, behind_s = graph.listen("fire/tracks", TRACKS), [0]
     kinds = {"odom": "nav_msgs/msg/Odometry", "gps/fix": "sensor_msgs/msg/NavSatFix"}
-    odometry, fixes = (graph.node.create_publisher(message_class(kind), topic, qos_profile_sensor_data) for topic, kind in kinds.items())
+    odometry, fixes = (
+        graph.node.create_publisher(message_class(kind), topic, qos_profile_sensor_data)
+        for topic, kind in kinds.items()
+    )
 
     def send():
         pose, fix = make(kinds["odom"]), make(kinds["gps/fix"], latitude=-33.0, longitude=151.0)
@@ -132,7 +204,12 @@ def test_odometry_with_a_fix_locates_and_a_clock_mismatch_is_reported(graph, cli
         odometry.publish(pose), fixes.publish(fix)
 
     graph.node.create_timer(0.03, send)
-    wait(graph, lambda: tracks and tracks[-1].origin.valid and any(t.location.valid for t in tracks[-1].tracks))
+    wait(
+        graph,
+        lambda: (
+            tracks and tracks[-1].origin.valid and any(t.location.valid for t in tracks[-1].tracks)
+        ),
+    )
     # Facing east, so every flame is east of the aircraft.
     assert all(151 < t.location.longitude < 151.005 for t in tracks[-1].tracks if t.location.valid)
     behind_s[0] = 10**9

@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import cv2
@@ -41,12 +40,22 @@ def dataset(folder, form):
         picture(folder / split / "images" / f"{name}.png")
         (folder / split / "labels").mkdir()
         if form == "coco":
-            labels = {"images": [{"id": 1, "file_name": f"{name}.png"}], "categories": [{"id": 0, "name": "car"}, {"id": 5, "name": "Flame"}]}
-            labels["annotations"] = [{"image_id": 1, "category_id": n, "bbox": [40, 30, 40, 60]} for n in (0, 5)]
+            labels = {
+                "images": [{"id": 1, "file_name": f"{name}.png"}],
+                "categories": [{"id": 0, "name": "car"}, {"id": 5, "name": "Flame"}],
+            }
+            labels["annotations"] = [
+                {"image_id": 1, "category_id": n, "bbox": [40, 30, 40, 60]} for n in (0, 5)
+            ]
             (folder / split / "_annotations.json").write_text(json.dumps(labels))
         elif form == "voc":
-            corners = "".join(f"<{tag}>{value}</{tag}>" for tag, value in zip(("xmin", "ymin", "xmax", "ymax"), FLAME, strict=True))
-            (folder / split / "labels" / f"{name}.xml").write_text(f"<annotation><object><name>fire</name><bndbox>{corners}</bndbox></object></annotation>")
+            corners = "".join(
+                f"<{tag}>{value}</{tag}>"
+                for tag, value in zip(("xmin", "ymin", "xmax", "ymax"), FLAME, strict=True)
+            )
+            (folder / split / "labels" / f"{name}.xml").write_text(
+                f"<annotation><object><name>fire</name><bndbox>{corners}</bndbox></object></annotation>"
+            )
         else:
             (folder / split / "labels" / f"{name}.txt").write_text("1 0.375 0.5 0.25 0.5\n")
     if form == "yolo":
@@ -57,7 +66,10 @@ def dataset(folder, form):
 @pytest.mark.parametrize("form", ["coco", "yolo", "d-fire", "voc"])
 def test_every_label_format_gives_the_same_boxes_and_leaves_the_test_split(tmp_path, form):
     data = read_dataset(dataset(tmp_path, form), TrainingSettings(), tmp_path / "cache")
-    assert [(p.path.parents[1].name, p.xyxy_px.tolist(), p.kinds.tolist()) for p in data.train + data.val] == [(split, [FLAME], [Kind.FIRE]) for split in ("train", "val")]
+    assert [
+        (p.path.parents[1].name, p.xyxy_px.tolist(), p.kinds.tolist())
+        for p in data.train + data.val
+    ] == [(split, [FLAME], [Kind.FIRE]) for split in ("train", "val")]
 
 
 def test_unclear_or_wrong_labels_are_refused_before_training(firetrack, tmp_path):
@@ -65,7 +77,9 @@ def test_unclear_or_wrong_labels_are_refused_before_training(firetrack, tmp_path
     (folder / "data.yaml").unlink()
     firetrack("train", folder, "--out", "o", ok=False).refused("names no classes")
     (folder / "train/labels/train.txt").write_text("1 60 60 40 60\n")
-    firetrack("train", folder, "--out", "o", "--set", "classes=smoke,fire", ok=False).refused("train.txt", "shares")
+    firetrack("train", folder, "--out", "o", "--set", "classes=smoke,fire", ok=False).refused(
+        "train.txt", "shares"
+    )
     assert not Path("o").exists()
 
 
@@ -84,7 +98,11 @@ def test_boxes_follow_their_flames_through_every_augmentation(tmp_path):
 def test_a_class_that_is_not_labelled_is_not_taught_as_absent():
     grid = torch.from_numpy(anchor_grid((64, 64), (8,)))
     logits = torch.zeros((1, 64, 2), requires_grad=True)
-    batch = Batch(None, [torch.tensor([[8.0, 8, 30, 30, Kind.FIRE]])], [torch.tensor([[0.0, 0, 64, 64, Kind.SMOKE]])])
+    batch = Batch(
+        None,
+        [torch.tensor([[8.0, 8, 30, 30, Kind.FIRE]])],
+        [torch.tensor([[0.0, 0, 64, 64, Kind.SMOKE]])],
+    )
     detection_loss(logits, torch.full((1, 64, 4), 9.0), grid, batch, False).backward()
     assert (logits.grad[..., Kind.FIRE] != 0).all() and not logits.grad[..., Kind.SMOKE].any()
 
@@ -92,9 +110,18 @@ def test_a_class_that_is_not_labelled_is_not_taught_as_absent():
 @pytest.mark.parametrize("architecture", NETWORKS)
 def test_every_network_learns_a_small_batch(architecture):
     torch.manual_seed(0)
-    network, images = NETWORKS[architecture](False), torch.from_numpy(np.stack([texture(96, 64, seed) for seed in (0, 1)]))
-    batch = Batch(images, [torch.tensor([[20.0, 10, 50, 40, kind]]) for kind in Kind], [torch.empty(0, 5)] * 2)
-    grid, optimiser, losses = torch.from_numpy(anchor_grid((96, 64), network.strides)), torch.optim.AdamW(network.parameters(), 3e-4, fused=True), []
+    network, images = (
+        NETWORKS[architecture](False),
+        torch.from_numpy(np.stack([texture(96, 64, seed) for seed in (0, 1)])),
+    )
+    batch = Batch(
+        images, [torch.tensor([[20.0, 10, 50, 40, kind]]) for kind in Kind], [torch.empty(0, 5)] * 2
+    )
+    grid, optimiser, losses = (
+        torch.from_numpy(anchor_grid((96, 64), network.strides)),
+        torch.optim.AdamW(network.parameters(), 3e-4, fused=True),
+        [],
+    )
     for _ in range(8):
         optimiser.zero_grad()
         losses.append(detection_loss(*network(images), grid, batch, bool(network.best_boxes)))
@@ -106,7 +133,9 @@ def test_every_network_learns_a_small_batch(architecture):
 @pytest.mark.parametrize(("architecture", "millions"), [("yolox-s", 8.9), ("yolox-l", 54.1)])
 def test_the_papers_sizes_have_the_papers_parameter_counts(architecture, millions):
     with torch.device("meta"):
-        assert sum(p.numel() for p in NETWORKS[architecture](False).parameters()) / 1e6 == pytest.approx(millions, abs=0.1)
+        assert sum(
+            p.numel() for p in NETWORKS[architecture](False).parameters()
+        ) / 1e6 == pytest.approx(millions, abs=0.1)
 
 
 def agree(network, model, image):
@@ -128,23 +157,39 @@ def test_fsnet_exports_for_any_input_size_and_needs_no_suppression(tmp_path, pic
     network = NETWORKS["fsnet"](False)
     export("fsnet", network, tmp_path / "m.onnx", None)
     agree(network, tmp_path / "m.onnx", texture(416, 544))
-    seen = load_detector(DetectorSettings(model=str(tmp_path / "m.onnx"), min_score=0.001)).observe(Frame(0, BgrPicture(pictures[0])))
+    seen = load_detector(DetectorSettings(model=str(tmp_path / "m.onnx"), min_score=0.001)).observe(
+        Frame(0, BgrPicture(pictures[0]))
+    )
     assert (len(seen.detections), seen.saturated) == (100, True)
 
 
 def test_training_fine_tunes_resumes_and_exports(firetrack, sequence, clip, monkeypatch):
-    arguments = ["train", sequence, "--out", "run", "--set", "batch_size=2", "--set", "round_steps=2"]
+    arguments = [
+        "train",
+        sequence,
+        "--out",
+        "run",
+        "--set",
+        "batch_size=2",
+        "--set",
+        "round_steps=2",
+    ]
     with monkeypatch.context() as patch:
         patch.setattr("fire_tracking.cli.train._export", lambda *_: None)
         firetrack(*arguments, "--steps", 2)
     said = firetrack("train", sequence, "--out", "run", "--steps", 3).out
     assert "from step 2" in said and "ap50_fire" in said
     saved = read_checkpoint(Path("run/checkpoint.pt"))
-    assert ([row["step"] for row in saved["history"]], saved["settings"]["batch_size"]) == ([2, 3], 2)
+    assert ([row["step"] for row in saved["history"]], saved["settings"]["batch_size"]) == (
+        [2, 3],
+        2,
+    )
     assert saved["history"][-1]["ap50_fire"] > 15
     assert cv2.imread("run/training.png").size
     assert "yolox (int8)" in firetrack("run", clip, "--model", "run/model.int8.onnx").out
-    firetrack("export", "run/checkpoint.pt", "--out", "run/model.onnx", ok=False).refused("--overwrite")
+    firetrack("export", "run/checkpoint.pt", "--out", "run/model.onnx", ok=False).refused(
+        "--overwrite"
+    )
 
 
 def test_a_checkpoint_cannot_run_code(firetrack, tmp_path):
@@ -161,7 +206,11 @@ def test_our_mamba_block_equals_an_independent_one():
     from mambapy.mamba import MambaBlock, MambaConfig
 
     torch.manual_seed(0)
-    theirs, ours, sequence = MambaBlock(MambaConfig(32, 1, d_state=4, pscan=False, dt_max=1.0)), Mamba(32, 4), torch.randn(3, 7, 32)
+    theirs, ours, sequence = (
+        MambaBlock(MambaConfig(32, 1, d_state=4, pscan=False, dt_max=1.0)),
+        Mamba(32, 4),
+        torch.randn(3, 7, 32),
+    )
     ours.load_state_dict(theirs.state_dict(), strict=True)
     torch.testing.assert_close(ours(3 * sequence), theirs(3 * sequence), atol=1e-4, rtol=1e-4)
 
@@ -171,7 +220,12 @@ def test_tc_trains_on_a_sequence_and_the_tracker_uses_it(firetrack, sequence):
     tracker = Tracker(TrackerSettings(tc_model="tc/tc.onnx"))
     for n in range(8):
         tracker.update(observed(n / 10, [square(50, 50)]))
-    near, far = tracker.tc.chances(tracker.table, np.zeros(2, int), boxes.to_centre_size(np.array([square(51, 50), square(130, 90)], float)), 0.8)
+    near, far = tracker.tc.chances(
+        tracker.table,
+        np.zeros(2, int),
+        boxes.to_centre_size(np.array([square(51, 50), square(130, 90)], float)),
+        0.8,
+    )
     assert near > 0.5 > far
     with pytest.raises(InputError, match="not a TC model"):
         Tracker(TrackerSettings(tc_model=str(shipped_model())))

@@ -20,7 +20,9 @@ CLASS_NAMES = tuple(kind.name.lower() for kind in Kind)
 
 
 def kind_named(name: str) -> Kind | None:
-    """The kind that a data set's or model's class stands for: "Large fire", but not "fire truck"."""
+    """The kind that a data set's or model's class stands for: "Large fire", but not "fire
+    truck".
+    """
     words = re.findall(r"[a-z]+", name.lower())
     fire = {"fire", "fires", "flame", "flames", "wildfire"}
     if not words or {"no", "non", "not"} & set(words) or ("smoke" in words and fire & set(words)):

@@ -167,7 +167,8 @@ class Run:
         size_wh = self.sequence.size_wh or (lens.size_wh if lens else None)
         if size_wh is None and self.recording.poses.positions.samples:
             raise InputError(
-                f"{self.sequence.folder}: needs a seqinfo.ini with imWidth and imHeight to locate fires"
+                f"{self.sequence.folder}: needs a seqinfo.ini with imWidth and imHeight to "
+                "locate fires"
             )
         for number in range(1, (self.recording.length or 0) + 1):
             stamp_ns = self.sequence.stamp_ns(number)

@@ -82,7 +82,8 @@ class Pipeline:
         return self._last
 
     def _is_repeat(self, observation: Observation) -> bool:
-        image, last = observation.image_bgr, self._last and self._last.observation.image_bgr
+        image = observation.image_bgr
+        last = self._last.observation.image_bgr if self._last else None
         same = image is not None and last is not None and np.array_equal(image, last)
         if not same:
             self._changed_ns = observation.stamp_ns

@@ -30,7 +30,7 @@ class ModelInfo(BaseModel, frozen=True):
     classes: tuple[str, ...] = CLASS_NAMES
     strides: tuple[PositiveInt, ...] = (8, 16, 32)
     input_sizes_wh: tuple[tuple[PositiveInt, PositiveInt], ...] = Field(
-        INPUT_SIZES_WH, min_length=1
+        default=INPUT_SIZES_WH, min_length=1
     )
     # The N of a network that needs no non-maximum suppression.
     best_boxes: PositiveInt | None = None

@@ -35,7 +35,9 @@ def sight_of(image_bgr: Pixels) -> Sight:
 
 
 def _is_palette(sample: Pixels, grey: Pixels) -> bool:
-    """Thermal palettes are vivid throughout, and paint cool ground violet, or neon blue to green."""
+    """Thermal palettes are vivid throughout, and paint cool ground violet, or neon blue to
+    green.
+    """
     hsv = cv2.cvtColor(sample, cv2.COLOR_BGR2HSV)
 
     def share(low: tuple[int, int, int], high_hue: int) -> float:

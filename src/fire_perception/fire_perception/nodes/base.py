@@ -65,7 +65,9 @@ class FireNode(Node):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
 
     def read_settings(self, group: type[AnyGroup], strict: bool) -> AnyGroup:
-        """One file serves all nodes, so unless `strict`, groups that this one lacks are passed over."""
+        """One file serves all nodes, so unless `strict`, groups that this one lacks are passed
+        over.
+        """
         given = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
         ours = {
             name: value
@@ -76,7 +78,9 @@ class FireNode(Node):
         settings = validated(group, ours)
         values = flattened(settings.model_dump())
         for name, field in declared(group):
-            about = ParameterDescriptor(description=field.description, read_only=True, dynamic_typing=True)
+            about = ParameterDescriptor(
+                description=field.description, read_only=True, dynamic_typing=True
+            )
             # Anyone on the network can read a parameter, and bags record them.
             shown = without_secrets(values[name]) if isinstance(values[name], str) else values[name]
             self.declare_parameter(name, shown, about, ignore_override=True)
@@ -86,7 +90,9 @@ class FireNode(Node):
         return self.get_clock().now().nanoseconds
 
     def repeat(self, work: Callable[[], object]) -> None:
-        """Calls `work`, which should wait briefly when idle, on a thread of its own until the end."""
+        """Calls `work`, which should wait briefly when idle, on a thread of its own until the
+        end.
+        """
 
         def loop() -> None:
             try:
@@ -115,11 +121,23 @@ class FireNode(Node):
         report.header.stamp = self.get_clock().now().to_msg()
         for stage, check in list(self.checks.items()):
             level, message, figures = check()
-            values = [KeyValue(key=key, value=f"{v:.1f}" if isinstance(v, float) else str(v)) for key, v in figures.items()]
-            name, place = f"{self.get_fully_qualified_name()}: {stage}", f"firetrack:{self.get_namespace()}"
-            report.status.append(DiagnosticStatus(level=level, name=name, message=message, hardware_id=place, values=values))
+            values = [
+                KeyValue(key=key, value=f"{v:.1f}" if isinstance(v, float) else str(v))
+                for key, v in figures.items()
+            ]
+            name, place = (
+                f"{self.get_fully_qualified_name()}: {stage}",
+                f"firetrack:{self.get_namespace()}",
+            )
+            report.status.append(
+                DiagnosticStatus(
+                    level=level, name=name, message=message, hardware_id=place, values=values
+                )
+            )
             if level != self._levels.get(stage, OK):
-                logging.getLogger("firetrack").log(logging.INFO if level == OK else logging.WARNING, "%s: %s", stage, message)
+                logging.getLogger("firetrack").log(
+                    logging.INFO if level == OK else logging.WARNING, "%s: %s", stage, message
+                )
             self._levels[stage] = level
         self._diagnostics.publish(report)
         self.stopping.wait(DIAGNOSTICS_S)

@@ -33,7 +33,9 @@ class CameraNode(FireNode):
         if taken := self.inbox.take():
             frame, frame_id, _ = taken
             header = header_message(make, frame.stamp_ns, frame_id)
-            self.images.publish(image_message(make, header, frame.picture.bgr(frame.picture.size_wh)))
+            self.images.publish(
+                image_message(make, header, frame.picture.bgr(frame.picture.size_wh))
+            )
 
     def end(self) -> None:
         self.player.stop()

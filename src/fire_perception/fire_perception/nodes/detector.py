@@ -16,13 +16,21 @@ Observed = tuple[Observation, str, tuple[int, int]]
 
 class Detecting:
     def __init__(self, node: FireNode, settings: PerceptionSettings) -> None:
-        self.inbox, self.detector = camera_inbox(node, settings.camera), load_detector(settings.detector)
+        self.inbox, self.detector = (
+            camera_inbox(node, settings.camera),
+            load_detector(settings.detector),
+        )
         node.get_logger().info(f"detector: {self.detector}")
         self.publishers = {
             with_image: node.create_publisher(FireDetectionArray, topic, 2 if with_image else 10)
             for with_image, topic in ((True, "fire/observations"), (False, "fire/detections"))
         }
-        self.stopwatch, self.pulse, self.sight, self.saturated = Stopwatch(), Pulse(), Sight.CLEAR, False
+        self.stopwatch, self.pulse, self.sight, self.saturated = (
+            Stopwatch(),
+            Pulse(),
+            Sight.CLEAR,
+            False,
+        )
         node.checks["detector"] = self._health
         if self.inbox.player:
             self.inbox.player.start()
@@ -49,10 +57,18 @@ class Detecting:
 
     def _health(self) -> Health:
         taken_ms = 1e3 * self.stopwatch.recent_s.get("detect", 0.0)
-        figures = {"backend": self.detector.backend.name, "rate_hz": self.pulse.hz, "time_ms": taken_ms}
+        figures = {
+            "backend": self.detector.backend.name,
+            "rate_hz": self.pulse.hz,
+            "time_ms": taken_ms,
+        }
         if self.sight != Sight.CLEAR:
             return WARN, f"cannot assess: the picture is {self.sight.words}", figures
-        return (WARN, "more boxes than can be kept", figures) if self.saturated else (OK, "ready", figures)
+        return (
+            (WARN, "more boxes than can be kept", figures)
+            if self.saturated
+            else (OK, "ready", figures)
+        )
 
 
 class DetectorNode(FireNode):

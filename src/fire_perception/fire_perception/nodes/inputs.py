@@ -10,7 +10,13 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from fire_perception.errors import InputError, one_line
 from fire_perception.frame import BgrPicture, Frame
-from fire_perception.messages import COMPRESSED_IMAGE, DEFAULT_IMAGE_TOPIC, IMAGE, pixels_of, stamp_ns_of
+from fire_perception.messages import (
+    COMPRESSED_IMAGE,
+    DEFAULT_IMAGE_TOPIC,
+    IMAGE,
+    pixels_of,
+    stamp_ns_of,
+)
 from fire_perception.newest import Newest
 from fire_perception.nodes.base import ERROR, OK, WARN, FireNode, Health, Pulse, message_class
 from fire_perception.settings import CameraSettings
@@ -60,7 +66,11 @@ class Inbox:
     def _health(self) -> Health:
         figures = {"rate_hz": self.pulse.hz, "dropped": self._dropped}
         if self.pulse.stopped:
-            return ERROR, (self.player and self.player.trouble) or f"nothing on {self.waiting_for}", figures
+            return (
+                ERROR,
+                (self.player and self.player.trouble) or f"nothing on {self.waiting_for}",
+                figures,
+            )
         if self.unreadable:
             return ERROR, self.unreadable, figures
         if time.monotonic() - self._dropped_s < OVERLOAD_SHOWN_S:
@@ -73,20 +83,26 @@ def camera_inbox(node: FireNode, settings: CameraSettings) -> Inbox:
     topic = node.resolve_topic_name(settings.topic or DEFAULT_IMAGE_TOPIC)
     inbox = Inbox(node, "camera", topic)
     if settings.source:
-        inbox.player = Player(settings, node.now_ns, lambda frame: inbox.put(Job(settings.frame_id, lambda: frame)))
+        inbox.player = Player(
+            settings, node.now_ns, lambda frame: inbox.put(Job(settings.frame_id, lambda: frame))
+        )
         inbox.waiting_for = inbox.player.name
         return inbox
 
     def on_image(message: Any) -> None:
         # Some drivers leave the stamp at zero.
         stamp_ns = stamp_ns_of(message.header.stamp) or node.now_ns()
-        inbox.put(Job(message.header.frame_id, lambda: Frame(stamp_ns, BgrPicture(pixels_of(message)))))
+        inbox.put(
+            Job(message.header.frame_id, lambda: Frame(stamp_ns, BgrPicture(pixels_of(message))))
+        )
 
     follow(node, [topic, f"{topic}/compressed"], (IMAGE, COMPRESSED_IMAGE), on_image)
     return inbox
 
 
-def follow(node: FireNode, topics: list[str], types: tuple[str, ...], on_message: Callable[[Any], None]) -> None:
+def follow(
+    node: FireNode, topics: list[str], types: tuple[str, ...], on_message: Callable[[Any], None]
+) -> None:
     """Subscribes to the first of `topics` that has a publisher, as reliably as that allows.
 
     A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses
@@ -96,16 +112,26 @@ def follow(node: FireNode, topics: list[str], types: tuple[str, ...], on_message
 
     def look() -> None:
         for topic in topics:
-            offers = [info for info in node.get_publishers_info_by_topic(topic) if info.topic_type in types]
+            offers = [
+                info
+                for info in node.get_publishers_info_by_topic(topic)
+                if info.topic_type in types
+            ]
             if offers:
-                reliable = all(info.qos_profile.reliability == ReliabilityPolicy.RELIABLE for info in offers)
+                reliable = all(
+                    info.qos_profile.reliability == ReliabilityPolicy.RELIABLE for info in offers
+                )
                 wanted = topic, offers[-1].topic_type, reliable
                 if wanted not in current:
                     if current:
                         node.destroy_subscription(current.popitem()[1])
-                    policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+                    policy = (
+                        ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+                    )
                     qos = QoSProfile(depth=2, reliability=policy)
-                    current[wanted] = node.create_subscription(message_class(wanted[1]), topic, on_message, qos)
+                    current[wanted] = node.create_subscription(
+                        message_class(wanted[1]), topic, on_message, qos
+                    )
                 return
 
     node.create_timer(LOOK_AGAIN_S, look, clock=Clock(clock_type=ClockType.STEADY_TIME))

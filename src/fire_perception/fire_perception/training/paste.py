@@ -102,7 +102,7 @@ def _cut(image: Pixels, box: Floats, margin: float, side_px: float) -> tuple[Pix
     wide = boxes.from_centres(boxes.centres(box), boxes.sizes(box) * (1 + 2 * margin) + 2)
     left, top, right, bottom = boxes.clipped(wide, size_of(image)).astype(int)
     patch = image[top:bottom, left:right]
-    scale = min(side_px / np.sqrt(boxes.areas(box) + 1), 1.5)
+    scale = min(side_px / float(np.sqrt(boxes.areas(box) + 1)), 1.5)
     width, height = np.maximum(np.multiply(size_of(patch), scale).round(), 3).astype(int).tolist()
     scale_xy = np.divide((width, height), size_of(patch))
     return resized(patch, (width, height)), (box - (left, top) * 2) * np.tile(scale_xy, 2)

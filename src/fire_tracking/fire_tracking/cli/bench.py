@@ -12,24 +12,38 @@ from fire_tracking.display import exhaust, table
 bench = typer.Typer(help="Measure accuracy and speed, beside other trackers.", no_args_is_help=True)
 
 Peers = Annotated[
-    Path | None, Option(metavar="PYTHON", help="The Python of an environment with `trackers` and `ultralytics`.")
+    Path | None,
+    Option(
+        metavar="PYTHON", help="The Python of an environment with `trackers` and `ultralytics`."
+    ),
 ]
-Work = Annotated[Path, Option(metavar="DIR", help="Keeps the sequences and detections for next time.")]
-Model = Annotated[Path | None, Option(metavar="FILE", help="An ONNX detector in place of the shipped one.")]
+Work = Annotated[
+    Path, Option(metavar="DIR", help="Keeps the sequences and detections for next time.")
+]
+Model = Annotated[
+    Path | None, Option(metavar="FILE", help="An ONNX detector in place of the shipped one.")
+]
 SHOWN = ("HOTA", "DetA", "AssA", "MOTA", "IDF1", "IDSW")
 
 
 def _print(title: str, rows: dict[str, Any]) -> None:
-    print(f"\n{title}\n\n{table({name: {key: row[key] for key in SHOWN} for name, row in rows.items()})}", flush=True)
+    shown = {name: {key: row[key] for key in SHOWN} for name, row in rows.items()}
+    print(f"\n{title}\n\n{table(shown)}", flush=True)
 
 
 @bench.command()
 def tracking(
     work: Work = Path("out/bench"),
-    pictures: Annotated[Path | None, Option(metavar="COCO", help="Real pictures to fly a virtual camera over.")] = None,
-    clip: Annotated[Path | None, Option(metavar="VIDEO", help="A real clip, with CLIP.gt.txt beside it.")] = None,
+    pictures: Annotated[
+        Path | None, Option(metavar="COCO", help="Real pictures to fly a virtual camera over.")
+    ] = None,
+    clip: Annotated[
+        Path | None, Option(metavar="VIDEO", help="A real clip, with CLIP.gt.txt beside it.")
+    ] = None,
     peers: Peers = None,
-    tries: Annotated[int, Option(min=1, help="Settings tried for each tracker on the tuning set.")] = 16,
+    tries: Annotated[
+        int, Option(min=1, help="Settings tried for each tracker on the tuning set.")
+    ] = 16,
     model: Model = None,
 ) -> None:
     """The ablation on fire, with each peer tuned on a tuning set and scored on a test set."""
@@ -50,19 +64,29 @@ def tracking(
     tune, knobs = cases(work / "tune"), rig.trials(tries)
     plain = best(rig.run_ours(tune, list(map(rig.plain_ocsort, knobs))))
     ours = {"OC-SORT, tuned": rig.plain_ocsort(plain)} | rig.ABLATION
-    tuned = {peer: best(rig.run_peer(peers, peer, tune, knobs)) for peer in rig.PEERS} if peers else {}
+    tuned = (
+        {peer: best(rig.run_peer(peers, peer, tune, knobs)) for peer in rig.PEERS} if peers else {}
+    )
     for source in sorted((work / "test").iterdir()):
         test = cases(source)
         rows = dict(zip(ours, rig.run_ours(test, list(ours.values())), strict=True))
         if peers:
-            rows |= {f"{peer}, tuned": rig.run_peer(peers, peer, test, [chosen])[0] for peer, chosen in tuned.items()}
+            rows |= {
+                f"{peer}, tuned": rig.run_peer(peers, peer, test, [chosen])[0]
+                for peer, chosen in tuned.items()
+            }
         _print(f"Test set: {source.name}", rows)
 
 
 @bench.command()
 def sequences(
-    folder: Annotated[Path, Argument(help="MOTChallenge sequences, such as FireMOT's test folder.")],
-    generic: Annotated[bool, Option("--generic", help="They are not of fire: score the ocsort and generic presets.")] = False,
+    folder: Annotated[
+        Path, Argument(help="MOTChallenge sequences, such as FireMOT's test folder.")
+    ],
+    generic: Annotated[
+        bool,
+        Option("--generic", help="They are not of fire: score the ocsort and generic presets."),
+    ] = False,
     work: Work = Path("out/bench"),
     peers: Peers = None,
     model: Model = None,
@@ -83,20 +107,32 @@ def sequences(
 
 
 @bench.command()
-def ground(flights: Annotated[int, Option(min=1, help="Simulated flights, from seed 2000.")] = 40) -> None:
+def ground(
+    flights: Annotated[int, Option(min=1, help="Simulated flights, from seed 2000.")] = 40,
+) -> None:
     """How well fires are located, on simulated flights."""
     from fire_tracking.evaluation.ground_bench import locate_flights
 
     seeds = range(2000, 2000 + flights)
-    columns = {"With elevation model": locate_flights(seeds, True), "Without": locate_flights(seeds, False)}
-    print(table({key: {name: row[key] for name, row in columns.items()} for key in columns["Without"]}, 2))
+    columns = {
+        "With elevation model": locate_flights(seeds, True),
+        "Without": locate_flights(seeds, False),
+    }
+    print(
+        table(
+            {key: {name: row[key] for name, row in columns.items()} for key in columns["Without"]},
+            2,
+        )
+    )
 
 
 @bench.command()
 def speed(
     video: Annotated[Path, Argument(help="A video, with its SRT beside it to time locating too.")],
     peers: Peers = None,
-    peer_model: Annotated[Path | None, Option(metavar="MODEL", help="The ultralytics model to race.")] = None,
+    peer_model: Annotated[
+        Path | None, Option(metavar="MODEL", help="The ultralytics model to race.")
+    ] = None,
     rounds: Annotated[int, Option(min=1)] = 5,
 ) -> None:
     """Frames a second from a file and from memory, and the time of each stage."""
@@ -112,4 +148,6 @@ def speed(
     race = SpeedBench(read_settings(Settings, options={"camera.source": video}), peers, peer_model)
     exhaust("Timing", race.rounds(rounds), rounds * len(race.contestants))
     print(f"Frames a second\n\n{table(spread(race.rates))}\n")
-    print(f"Milliseconds a frame from the file; stages overlap\n\n{table(spread(race.stage_ms), 2)}")
+    print(
+        f"Milliseconds a frame from the file; stages overlap\n\n{table(spread(race.stage_ms), 2)}"
+    )

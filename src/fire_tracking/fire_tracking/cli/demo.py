@@ -14,7 +14,9 @@ def show(out: Path, video: str | None, seconds: int) -> None:
         for path in earlier_results(out):
             path.rename(kept / path.name)
         print(f"The last results are now in {kept}")
-    if not all(map(find_spec, ("rclpy", "fire_msgs") if video else ("rclpy", "fire_msgs", "px4_msgs"))):
+    if not all(
+        map(find_spec, ("rclpy", "fire_msgs") if video else ("rclpy", "fire_msgs", "px4_msgs"))
+    ):
         print("Without ROS 2, fire_msgs and px4_msgs, the demo runs offline.")
         _offline(out, video, seconds)
         return
@@ -25,7 +27,10 @@ def show(out: Path, video: str | None, seconds: int) -> None:
     else:
         demo.fly(out, seconds)
     print(json.loads((out / "summary.json").read_text())["finding"])
-    print(f"Open {out / 'report.html'} and {out / 'video.mp4'}; the tracks are in {out / 'tracks.txt'}")
+    print(
+        f"Open {out / 'report.html'} and {out / 'video.mp4'}; "
+        f"the tracks are in {out / 'tracks.txt'}"
+    )
 
 
 def _offline(out: Path, video: str | None, seconds: int) -> None:

@@ -10,10 +10,21 @@ from fire_perception.errors import InputError, one_line
 
 # The module, and what to install for it.
 REQUIRED = {
-    "numpy": "numpy", "scipy": "scipy", "cv2": "opencv-python-headless", "av": "av", "onnx": "onnx",
-    "onnxruntime": "onnxruntime", "pydantic": "pydantic", "yaml": "pyyaml", "shapely": "shapely",
-    "pyproj": "pyproj", "rasterio": "rasterio", "rosbags": "rosbags", "pyulog": "pyulog", "PIL": "pillow",
-}  # fmt: skip
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "cv2": "opencv-python-headless",
+    "av": "av",
+    "onnx": "onnx",
+    "onnxruntime": "onnxruntime",
+    "pydantic": "pydantic",
+    "yaml": "pyyaml",
+    "shapely": "shapely",
+    "pyproj": "pyproj",
+    "rasterio": "rasterio",
+    "rosbags": "rosbags",
+    "pyulog": "pyulog",
+    "PIL": "pillow",
+}
 OPTIONAL = {
     "rclpy": "the nodes need ROS 2: source its setup.bash",
     "fire_msgs": "the nodes need it: run colcon build, then source install/setup.bash",

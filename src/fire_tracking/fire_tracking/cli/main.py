@@ -216,7 +216,9 @@ def export(
 
 @app.command()
 def demo(
-    video: Annotated[str | None, Argument(help="Your own clip, in place of the simulated flight.")] = None,
+    video: Annotated[
+        str | None, Argument(help="Your own clip, in place of the simulated flight.")
+    ] = None,
     out: Annotated[Path, Option(metavar="DIR", help="For the results.")] = Path("out/demo"),
     seconds: Annotated[int, Option(min=1, max=3000, help="How long to orbit.")] = 40,
 ) -> None:

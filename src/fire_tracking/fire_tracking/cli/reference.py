@@ -65,7 +65,10 @@ def settings_markdown() -> str:
             default = "unset" if field.default is None else f"`{json.dumps(field.default)}`"
             page += f"| `{name}` | {default} | {_allowed(field)} | {field.description} |\n"
     presets = [name for name in PRESETS if PRESETS[name]]
-    page += f"\n## What the tracker's presets change\n\n| Name | {' | '.join(presets)} |\n|{' --- |' * (len(presets) + 1)}\n"
+    page += (
+        f"\n## What the tracker's presets change\n\n| Name | {' | '.join(presets)} "
+        f"|\n|{' --- |' * (len(presets) + 1)}\n"
+    )
     for key in dict.fromkeys(key for name in presets for key in PRESETS[name]):
         cells = (json.dumps(PRESETS[name][key]) if key in PRESETS[name] else "" for name in presets)
         page += f"| `tracker.{key}` | {' | '.join(cells)} |\n"

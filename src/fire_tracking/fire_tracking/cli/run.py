@@ -35,5 +35,6 @@ def run_job(job: Job) -> None:
             signal.signal(number, handler)
     print(summary["finding"], *summary["notes"], sep="\n")
     print(
-        f"{summary['frames']} frames at {summary['fps']:g} frames/s. Results: {job.out / 'report.html'}"
+        f"{summary['frames']} frames at {summary['fps']:g} frames/s. Results: "
+        f"{job.out / 'report.html'}"
     )

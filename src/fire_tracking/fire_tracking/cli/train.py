@@ -32,7 +32,8 @@ def train_detector(data: Path, out: Path, config: Path | None, pairs: list[str])
     precision = str(trainer.precision or "float32").removeprefix("torch.")
     print(f"{len(dataset.train)} pictures to train on and {len(dataset.val)} to validate on.")
     print(
-        f"Training {settings.architecture} on {trainer.device} in {precision}, from step {trainer.step}.",
+        f"Training {settings.architecture} on {trainer.device} in {precision}, "
+        f"from step {trainer.step}.",
         flush=True,
     )
     rounds = len(trainer.history)

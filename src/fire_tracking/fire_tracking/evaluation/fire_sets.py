@@ -33,7 +33,9 @@ def build_sets(folder: Path, pictures: Path | None, clip: Path | None) -> Iterat
     for split, seeds in SEEDS.items():
         for seed in seeds:
             if _missing(place := folder / split / "simulated" / f"flight{seed}"):
-                settings = FlightSettings(seed=seed, seconds=FLIGHT_S, fire_age_s=10 + 10 * (seed % 5))
+                settings = FlightSettings(
+                    seed=seed, seconds=FLIGHT_S, fire_age_s=10 + 10 * (seed % 5)
+                )
                 yield from write_flight(Flight(settings), place)
         for index, picture in enumerate(_chosen(read_coco(pictures), split) if pictures else ()):
             if _missing(place := folder / split / "real" / f"picture{index:02}"):
@@ -41,15 +43,22 @@ def build_sets(folder: Path, pictures: Path | None, clip: Path | None) -> Iterat
                 flames = picture.xyxy_px[picture.kinds == Kind.FIRE]
                 scene = Shot(read_image(picture.path), 1 + np.arange(len(flames)), flames)
                 times_s = camera.shake.frame_times_s(FPS)
-                yield from write_shots(place, (camera.shot(scene, time_s) for time_s in times_s), times_s, FPS)
+                yield from write_shots(
+                    place, (camera.shot(scene, time_s) for time_s in times_s), times_s, FPS
+                )
     # One clip is one scene, so all of it is for testing.
     scenes = list(clip_scenes(clip, clip.with_suffix(".gt.txt"))) if clip else []
     length = round(CLIP_S * FPS)
     for index, start in enumerate(range(length, len(scenes) - length + 2, 2 * length)):
         if _missing(place := folder / "test" / "real" / f"clip{index}"):
-            part, camera = scenes[start : start + length], VirtualCamera(2200 + index, ROUGHNESS[index % 3], CLIP_S)
+            part, camera = (
+                scenes[start : start + length],
+                VirtualCamera(2200 + index, ROUGHNESS[index % 3], CLIP_S),
+            )
             times_s = np.array([time_s - part[0][0] for time_s, _ in part])
-            shots = (camera.shot(scene, time_s) for (_, scene), time_s in zip(part, times_s, strict=True))
+            shots = (
+                camera.shot(scene, time_s) for (_, scene), time_s in zip(part, times_s, strict=True)
+            )
             yield from write_shots(place, shots, times_s, FPS)
 
 
@@ -60,12 +69,18 @@ def _missing(place: Path) -> bool:
 
 
 def _chosen(pictures: list[LabelledPicture], split: str) -> list[LabelledPicture]:
-    """Aerial or wildland pictures of small flames, one of each scene, in an order that is no one's choice."""
+    """Aerial or wildland pictures of small flames, one of each scene, in an order that is no
+    one's choice.
+    """
     scenes: dict[int, LabelledPicture] = {}
     for picture in pictures:
         flames = picture.xyxy_px[picture.kinds == Kind.FIRE]
         key = zlib.crc32(str(picture.tags.get("cluster", picture.path.name)).encode())
-        if len(flames) and (picture.is_aerial or picture.tags.get("wildland")) and key % 2 == (split == "test"):
-            if boxes.areas(flames).max() <= LARGEST_SHARE * np.prod(size_of(read_image(picture.path))):
+        wanted = (picture.is_aerial or picture.tags.get("wildland")) and key % 2 == (
+            split == "test"
+        )
+        if wanted and len(flames):
+            picture_px = np.prod(size_of(read_image(picture.path)))
+            if boxes.areas(flames).max() <= LARGEST_SHARE * picture_px:
                 scenes.setdefault(key, picture)
     return [scenes[key] for key in sorted(scenes)][: PICTURES[split]]

@@ -111,7 +111,9 @@ class _Trial:
             xyxy = cones(flight.land, flight.blaze, flames, flight.pose_at(time_s)).xyxy_px
             ids, xyxy = as_labelled(flames.ids + first_id, xyxy, xyxy)
             xyxy += self.rng.normal(0, BOX_JITTER, xyxy.shape) * np.tile(boxes.sizes(xyxy), 2)
-            inside = ((boxes.centres(xyxy) > 0) & (boxes.centres(xyxy) < size_wh)).all(1)
+            inside = np.flatnonzero(
+                ((boxes.centres(xyxy) > 0) & (boxes.centres(xyxy) < size_wh)).all(1)
+            )
             states = np.where(self.rng.random(len(ids)) < MISSED, State.INACTIVE, State.ACTIVE)
             ones = np.ones(len(ids))
             tracks = Tracks(ids, 0 * ids, states, xyxy, ones, ones, ones, 0 * xyxy[:, :2])[inside]

@@ -28,7 +28,10 @@ def roboflow(name: str, fps: float, knobs: dict[str, float]) -> tuple[Step, Any,
 
     options: dict[str, Any] = {"frame_rate": fps}
     if knobs:
-        options |= {"high_conf_det_threshold": knobs["high_score"], "lost_track_buffer": round(30 * knobs["lifetime_s"])}
+        options |= {
+            "high_conf_det_threshold": knobs["high_score"],
+            "lost_track_buffer": round(30 * knobs["lifetime_s"]),
+        }
         plain = name in ("OCSORT", "ByteTrack")
         options[f"minimum_iou_threshold{'' if plain else '_first_assoc'}"] = knobs["min_iou"]
         if name != "OCSORT":
@@ -51,8 +54,14 @@ def ultralytics(name: str, fps: float, knobs: dict[str, float]) -> tuple[Step, A
 
     options = YAML.load(ROOT / "cfg" / "trackers" / f"{name.lower()}.yaml")
     if knobs:
-        options |= {"track_high_thresh": knobs["high_score"], "new_track_thresh": knobs["start_score"]}
-        options |= {"track_buffer": round(fps * knobs["lifetime_s"]), "match_thresh": 1 - knobs["min_iou"]}
+        options |= {
+            "track_high_thresh": knobs["high_score"],
+            "new_track_thresh": knobs["start_score"],
+        }
+        options |= {
+            "track_buffer": round(fps * knobs["lifetime_s"]),
+            "match_thresh": 1 - knobs["min_iou"],
+        }
     tracker = TRACKER_MAP[name.lower()](IterableSimpleNamespace(**options))
 
     def step(rows: Any, image: Any, _: float) -> Any:
@@ -62,7 +71,9 @@ def ultralytics(name: str, fps: float, knobs: dict[str, float]) -> tuple[Step, A
     return step, getattr(tracker, "gmc", None), "apply"
 
 
-def _remembered(estimate: Callable[..., Any], known: dict[int, Any], frame: list[int]) -> Callable[..., Any]:
+def _remembered(
+    estimate: Callable[..., Any], known: dict[int, Any], frame: list[int]
+) -> Callable[..., Any]:
     """Each trial would measure the same camera motion, so only the first does."""
 
     def once(*arguments: Any) -> Any:
@@ -83,12 +94,20 @@ def track(job: dict[str, Any]) -> dict[str, float]:
         known = {int(number): np.array(motion) for number, motion in sequence["motions"].items()}
         images = [cv2.imread(path) for path in sequence["images"]]
         for trial, knobs in enumerate(job["trials"]):
-            step, motion, method = globals()[library.replace("trackers", "roboflow")](name, sequence["fps"], knobs)
+            step, motion, method = globals()[library.replace("trackers", "roboflow")](
+                name, sequence["fps"], knobs
+            )
             if motion:
                 setattr(motion, method, _remembered(getattr(motion, method), known, frame))
             rows = []
-            for frame[0], time_s in enumerate(sequence["times_s"], 1):  # noqa: B020
-                image = images[frame[0] - 1] if images else np.zeros((8, 8, 3), np.uint8) if known else None
+            for frame[0], time_s in enumerate(sequence["times_s"], 1):
+                image = (
+                    images[frame[0] - 1]
+                    if images
+                    else np.zeros((8, 8, 3), np.uint8)
+                    if known
+                    else None
+                )
                 boxes, start_s = found[found[:, 0] == frame[0], 1:], time.perf_counter()
                 out = step(boxes, image, time_s)
                 taken_s, frames = taken_s + time.perf_counter() - start_s, frames + 1

@@ -33,11 +33,23 @@ class SpeedBench:
         self.contestants: dict[str, Callable[[], float]] = {
             "File: FireTrack": self._from_file,
             "In memory: FireTrack, a frame at a time": partial(self._from_memory, 1),
-            "In memory: FireTrack, frames overlapped": partial(self._from_memory, worker_count(settings.detector)),
+            "In memory: FireTrack, frames overlapped": partial(
+                self._from_memory, worker_count(settings.detector)
+            ),
         }
-        for (form, options), count in itertools.product(PEER_FORMS.items() if peers else (), (0, IN_MEMORY_FRAMES)):
-            job = {"task": "video", "model": str(peer_model), "video": settings.camera.source, "options": options, "in_memory": count}
-            self.contestants[f"{'In memory' if count else 'File'}: ultralytics, {form}"] = partial(_peer, peers, job)
+        for (form, options), count in itertools.product(
+            PEER_FORMS.items() if peers else (), (0, IN_MEMORY_FRAMES)
+        ):
+            job = {
+                "task": "video",
+                "model": str(peer_model),
+                "video": settings.camera.source,
+                "options": options,
+                "in_memory": count,
+            }
+            self.contestants[f"{'In memory' if count else 'File'}: ultralytics, {form}"] = partial(
+                _peer, peers, job
+            )
 
     def rounds(self, count: int) -> Iterator[None]:
         for _, (name, run) in itertools.product(range(count), self.contestants.items()):
@@ -67,4 +79,7 @@ def _peer(python: Any, job: dict[str, Any]) -> float:
 
 
 def spread(samples: dict[str, list[float]]) -> dict[str, dict[str, float]]:
-    return {name: {"median": float(np.median(v)), "least": min(v), "most": max(v)} for name, v in sorted(samples.items())}
+    return {
+        name: {"median": float(np.median(v)), "least": min(v), "most": max(v)}
+        for name, v in sorted(samples.items())
+    }

@@ -29,7 +29,14 @@ from fire_tracking.tracker.camera_motion import CameraMotion
 from fire_tracking.tracker.settings import TrackerSettings
 from fire_tracking.tracker.tracker import Tracker
 
-PEERS = ("trackers OCSORT", "trackers ByteTrack", "trackers CBIoU", "trackers BoTSORT", "ultralytics BoTSORT", "ultralytics TrackTrack")
+PEERS = (
+    "trackers OCSORT",
+    "trackers ByteTrack",
+    "trackers CBIoU",
+    "trackers BoTSORT",
+    "ultralytics BoTSORT",
+    "ultralytics TrackTrack",
+)
 _PAPER = {"preset": "paper"}
 ABLATION: dict[str, dict[str, Any]] = {
     "OC-SORT (`--preset ocsort`)": {"preset": "ocsort"},
@@ -39,9 +46,14 @@ ABLATION: dict[str, dict[str, Any]] = {
     "+ VTG (`--preset paper`)": _PAPER,
     "+ camera motion": _PAPER | {"camera_motion": True},
     "+ our additions (`--preset fire`)": {},
-    **{f"fire without {part}": {part.lower().replace(" ", "_"): False} for part in ("TC", "PFM", "HAS", "VTG", "camera motion")},
+    **{
+        f"fire without {part}": {part.lower().replace(" ", "_"): False}
+        for part in ("TC", "PFM", "HAS", "VTG", "camera motion")
+    },
 }
-GENERIC: dict[str, dict[str, Any]] = {f"`--preset {name}`": {"preset": name} for name in ("ocsort", "generic")}
+GENERIC: dict[str, dict[str, Any]] = {
+    f"`--preset {name}`": {"preset": name} for name in ("ocsort", "generic")
+}
 
 
 def trials(count: int) -> list[dict[str, float]]:
@@ -75,7 +87,10 @@ class Case:
     @property
     def stored_motions(self) -> dict[int, Floats]:
         """Only for a sequence without pictures. With pictures, every tracker measures its own."""
-        path, pictures = self.sequence.folder / "cmc.txt", self.sequence.images or self.sequence.video
+        path, pictures = (
+            self.sequence.folder / "cmc.txt",
+            self.sequence.images or self.sequence.video,
+        )
         return read_camera_motion(path) if path.exists() and not pictures else {}
 
     def observations(self) -> Iterator[tuple[Observation, Floats]]:
@@ -83,14 +98,20 @@ class Case:
         found = Detections(rows[:, 1:5], rows[:, 5], np.full(len(rows), Kind.FIRE, np.uint8))
         if not (sequence.images or sequence.video):
             for number in range(1, sequence.length + 1):
-                observation = Observation(sequence.stamp_ns(number), sequence.size_wh or (1, 1), found[rows[:, 0] == number])
+                observation = Observation(
+                    sequence.stamp_ns(number),
+                    sequence.size_wh or (1, 1),
+                    found[rows[:, 0] == number],
+                )
                 yield observation, stored.get(number, np.eye(3))
             return
         camera, sizes = CameraMotion(), ModelInfo(architecture="")
         for frame in open_source(CameraSettings(source=str(sequence.folder))).frames:
             size_wh = frame.picture.size_wh
             image = frame.picture.bgr(fitted(size_wh, sizes.input_for(size_wh)))
-            observation = Observation(frame.stamp_ns, size_wh, found[rows[:, 0] == frame.number], image)
+            observation = Observation(
+                frame.stamp_ns, size_wh, found[rows[:, 0] == frame.number], image
+            )
             motion = camera.estimate(observation)
             yield observation, np.eye(3) if motion is None else motion
 
@@ -98,18 +119,29 @@ class Case:
 def prepare(sequences: list[Sequence], cache: Path, settings: DetectorSettings) -> list[Case]:
     """Takes det/det.txt where there is one. Otherwise detects, once for each model."""
     cache.mkdir(parents=True, exist_ok=True)
-    model, cases, detector = Path(settings.model or shipped_model(settings.int8)).read_bytes(), [], None
+    model, cases, detector = (
+        Path(settings.model or shipped_model(settings.int8)).read_bytes(),
+        [],
+        None,
+    )
     for sequence in sequences:
-        given, key = sequence.folder / "det" / "det.txt", f"{sequence.folder.resolve()} {settings}".encode()
+        given, key = (
+            sequence.folder / "det" / "det.txt",
+            f"{sequence.folder.resolve()} {settings}".encode(),
+        )
         path = cache / f"{hashlib.sha256(key + model).hexdigest()[:20]}.npy"
         if given.exists():
             stored = StoredDetections(given)
-            np.save(path, np.column_stack([stored.frames, stored.boxes.xyxy_px, stored.boxes.scores]))
+            np.save(
+                path, np.column_stack([stored.frames, stored.boxes.xyxy_px, stored.boxes.scores])
+            )
         elif not path.exists():
             detector, rows = detector or load_detector(settings), []
             for frame in open_source(CameraSettings(source=str(sequence.folder))).frames:
                 found = detector.observe(frame).detections
-                table = np.column_stack([np.full(len(found), frame.number), found.xyxy_px, found.scores])
+                table = np.column_stack(
+                    [np.full(len(found), frame.number), found.xyxy_px, found.scores]
+                )
                 rows.append(table[found.kinds == Kind.FIRE])
             np.save(path, np.concatenate(rows))
         cases.append(Case(sequence, path))
@@ -125,18 +157,36 @@ def run_ours(cases: list[Case], variants: list[Mapping[str, Any]]) -> list[Score
         for number, (observation, motion) in enumerate(case.observations(), 1):
             for tracker, own in zip(trackers, rows, strict=True):
                 tracks = tracker.update(observation, motion)
-                own.append(np.column_stack([np.full(len(tracks), number), tracks.ids, tracks.xyxy_px])[tracks.shown])
+                own.append(
+                    np.column_stack([np.full(len(tracks), number), tracks.ids, tracks.xyxy_px])[
+                        tracks.shown
+                    ]
+                )
         for result, own in zip(results, rows, strict=True):
             result.append(np.concatenate(own))
     return _scored(cases, results)
 
 
-def run_peer(python: Path, peer: str, cases: list[Case], knobs: list[dict[str, float]]) -> list[Scores]:
+def run_peer(
+    python: Path, peer: str, cases: list[Case], knobs: list[dict[str, float]]
+) -> list[Scores]:
     if any(case.sequence.video for case in cases):
         raise InputError("the peers need sequences of pictures, not videos")
     with tempfile.TemporaryDirectory() as out:
-        ask_peer(python, {"task": "track", "peer": peer, "trials": knobs, "out": out, "sequences": list(map(described, cases))})
-        results = [[np.load(Path(out, f"{i}-{trial}.npy")) for i in range(len(cases))] for trial in range(len(knobs))]
+        ask_peer(
+            python,
+            {
+                "task": "track",
+                "peer": peer,
+                "trials": knobs,
+                "out": out,
+                "sequences": list(map(described, cases)),
+            },
+        )
+        results = [
+            [np.load(Path(out, f"{i}-{trial}.npy")) for i in range(len(cases))]
+            for trial in range(len(knobs))
+        ]
     return _scored(cases, results)
 
 
@@ -146,7 +196,10 @@ def described(case: Case) -> dict[str, Any]:
         "detections": str(case.detections),
         "images": list(map(str, sequence.images)),
         "fps": sequence.fps,
-        "times_s": [sequence.stamp_ns(n + 1) / NS_PER_S for n in range(len(sequence.images) or sequence.length)],
+        "times_s": [
+            sequence.stamp_ns(n + 1) / NS_PER_S
+            for n in range(len(sequence.images) or sequence.length)
+        ],
         "motions": {number: motion[:2].tolist() for number, motion in case.stored_motions.items()},
     }
 
@@ -154,7 +207,9 @@ def described(case: Case) -> dict[str, Any]:
 def ask_peer(python: Path, job: dict[str, Any]) -> dict[str, float]:
     # -I keeps our own packages, and this folder, off the peers' path.
     command = [str(python), "-I", str(Path(__file__).with_name("peers.py"))]
-    done = subprocess.run(command, input=json.dumps(job), capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, input=json.dumps(job), capture_output=True, text=True, check=False
+    )
     if done.returncode:
         raise InputError(f"{python}: the peer failed: {done.stderr.strip().splitlines()[-1]}")
     return json.loads(done.stdout.splitlines()[-1])
@@ -167,6 +222,11 @@ def _scored(cases: list[Case], results: list[list[Floats]]) -> list[Scores]:
         return BoxTable(rows[:, 0].astype(int), rows[:, 1].astype(int), rows[:, 2:], rows[:, :0])
 
     return [
-        score_sequences({name: (truth, as_table(rows)) for (name, truth), rows in zip(truths.items(), result, strict=True)})[COMBINED]
+        score_sequences(
+            {
+                name: (truth, as_table(rows))
+                for (name, truth), rows in zip(truths.items(), result, strict=True)
+            }
+        )[COMBINED]
         for result in results
     ]

@@ -11,6 +11,7 @@ from fire_tracking.flight import px4
 from fire_tracking.flight.odometry import RosPoses
 from fire_tracking.ground.lens import Lens
 from fire_tracking.ground.pose import PoseBuffer
+from fire_tracking.topics import TYPES
 
 PX4_TOPICS = ("vehicle_local_position", "vehicle_attitude", "gimbal_device_attitude_status")
 
@@ -28,14 +29,14 @@ def pose_topics(poses: PoseBuffer) -> list[PoseTopic]:
     """Best source first."""
     ros, autopilot = RosPoses(poses), px4.Px4Poses(poses)
     return [
-        PoseTopic("camera/pose", "fire_msgs/msg/CameraPose", ("camera",), ros.camera),
+        PoseTopic("camera/pose", TYPES["camera/pose"], ("camera",), ros.camera),
         *(
             PoseTopic(name, f"px4_msgs/msg/{px4.TYPES[name]}", ("px4",), getattr(autopilot, name))
             for name in PX4_TOPICS
         ),
-        PoseTopic("odom", "nav_msgs/msg/Odometry", ("odometry",), ros.odometry),
-        PoseTopic("pose", "geometry_msgs/msg/PoseStamped", ("pose",), ros.pose),
-        PoseTopic("gps/fix", "sensor_msgs/msg/NavSatFix", ("odometry", "pose"), ros.gps_fix),
+        PoseTopic("odom", TYPES["odom"], ("odometry",), ros.odometry),
+        PoseTopic("pose", TYPES["pose"], ("pose",), ros.pose),
+        PoseTopic("gps/fix", TYPES["gps/fix"], ("odometry", "pose"), ros.gps_fix),
     ]
 
 

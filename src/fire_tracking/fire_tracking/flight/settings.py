@@ -16,9 +16,7 @@ class GuidanceSettings(Group):
     max_turn_deg_s: float = setting(30.0, "The rate of turning to face the fire.", 1, 120)
     min_height_m: float = setting(30.0, "The least height above the canopy.", 5, 1000)
     canopy_m: float = setting(40.0, "The height of the tallest trees.", 0, 120)
-    max_height_m: float = setting(
-        120.0, "Above the ground, unless the pilot was higher.", 10, 3000
-    )
+    max_height_m: float = setting(120.0, "Above the ground, unless the pilot was higher.", 10, 3000)
     max_distance_m: float = setting(500.0, "From where the pilot handed over.", 10, 10_000)
     stale_s: float = setting(
         1.0, "A map or pose this old is stale, and the aircraft holds.", 0.1, 10

@@ -8,7 +8,8 @@ from fire_tracking.ground.pose import CameraPose
 from fire_tracking.ground.terrain import Terrain
 
 CELL_DEG = 2e-4
-# Ground counts as seen only where a flame two metres wide would cover three of the detector's pixels.
+# Ground counts as seen only where a flame two metres wide would cover three of the detector's
+# pixels.
 PIXEL_M = 2 / 3
 CELLS_EACH_WAY = 40
 SIGHT_LINE = np.linspace(0.2, 0.95, 8)[:, None, None]

@@ -112,7 +112,7 @@ class FireMap:
         seats, settings = self.seats, self.settings
         proven = seats.seen_s[rows] >= settings.confirm_s
         (smoke,) = (seats.kinds[rows] == Kind.SMOKE).nonzero()
-        flames = seats.places[(seats.kinds == Kind.FIRE) & ~seats.out, :2] if len(smoke) else None
+        flames = seats.places[(seats.kinds == Kind.FIRE) & ~seats.out, :2]
         for i in smoke:
             row = rows[i]
             crossed = seats.parallax_rad(rows[i : i + 1])[0] >= SMOKE_PARALLAX_RAD

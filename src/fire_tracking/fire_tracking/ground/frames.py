@@ -89,8 +89,9 @@ class Origin:
     def _projection(self) -> Any:
         from pyproj import Proj  # Slow to load, and not needed without a position.
 
-        centre = {"lat_0": self.latitude_deg, "lon_0": self.longitude_deg}
-        return Proj(proj="aeqd", R=PX4_EARTH_RADIUS_M, **centre)
+        return Proj(
+            proj="aeqd", R=PX4_EARTH_RADIUS_M, lat_0=self.latitude_deg, lon_0=self.longitude_deg
+        )
 
     def to_lonlat(self, east_north: Floats) -> Floats:
         east, north = east_north[..., 0], east_north[..., 1]

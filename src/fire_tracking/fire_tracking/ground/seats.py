@@ -130,7 +130,9 @@ class Seats(Columns):
         return np.arccos(np.clip(cosines.min((1, 2), initial=1), -1, 1))
 
     def misfits(self, rows: Ints, seen: Sightings, sigma_rad: float) -> tuple[Floats, Floats]:
-        """How far each ray passes from the seat in the same row: in squared sigmas, and in metres."""
+        """How far each ray passes from the seat in the same row: in squared sigmas, and in
+        metres.
+        """
         offset = self.places[rows] - seen.cameras
         along_m = np.sum(offset * seen.rays, axis=1)
         miss = offset - seen.rays * along_m[:, None]
@@ -173,7 +175,9 @@ def angular_sigmas(seen: Sightings, sigma_rad: float) -> Floats:
 
 
 def _with_view(views: Floats, new: Floats, places: Floats) -> Floats:
-    """Adds a view to each row. A full row merges its two most alike, keeping the spread of angle and time."""
+    """Adds a view to each row. A full row merges its two most alike, keeping the spread of
+    angle and time.
+    """
     views = np.concatenate([views, new[:, None]], axis=1)
     sight, empty = unit(places[:, None] - views[..., CAMERA]), views[..., WEIGHT] == 0
     apart_s = views[..., TIME_S, None] - views[:, None, :, TIME_S]

@@ -101,7 +101,7 @@ def _advance(fire: Fire, points: Floats, sways: Floats, times_s: Floats, watched
     known = np.isfinite(reach).all(1)
     if known.sum() < MIN_BINS:
         return Advance(Spread())
-    in_bin = bins == known.nonzero()[0][:, None]
+    in_bin = bins == np.flatnonzero(known)[:, None]
     mean_of_bin = in_bin / in_bin.sum(1, keepdims=True)
     ago_s = mean_of_bin @ (times_s[-1] - times_s)
     reach, errors = _without_sway(reach[known], ago_s, np.tensordot(mean_of_bin, sways, 1))

@@ -17,7 +17,9 @@ def ranked_targets(
     now_s: float,
     settings: TargetSettings,
 ) -> list[Target]:
-    """Spot fires, then heads, then other fires; within each the oldest, so the order holds still."""
+    """Spot fires, then heads, then other fires; within each the oldest, so the order holds
+    still.
+    """
     targets = []
     for front, fire in fronts:
         if fire.trusted and not fire.vetoed and not fire.out:

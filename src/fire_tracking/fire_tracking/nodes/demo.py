@@ -24,8 +24,15 @@ def fly(out: Path, seconds: int) -> None:
             raise RuntimeError(f"no fire was confirmed:\n{graph.log('onboard')}")
         graph.until(lambda: False, 2)
         fire = max(maps[-1].fires, key=lambda fire: fire.radius)
-        answer = graph.call("fire/set_guidance", "fire_msgs/srv/SetGuidance", mode=int(Mode.ORBIT), fire_id=fire.id)
-        print(f"Orbiting fire {fire.id} for {seconds} s." if answer.success else f"No orbit: {answer.message}", flush=True)
+        answer = graph.call(
+            "fire/set_guidance", "fire_msgs/srv/SetGuidance", mode=int(Mode.ORBIT), fire_id=fire.id
+        )
+        print(
+            f"Orbiting fire {fire.id} for {seconds} s."
+            if answer.success
+            else f"No orbit: {answer.message}",
+            flush=True,
+        )
         with progress("Flying", seconds) as advance:
             for _ in range(seconds):
                 graph.until(lambda: False, 1)
@@ -35,9 +42,16 @@ def fly(out: Path, seconds: int) -> None:
 def play(out: Path, video: str) -> None:
     """Through separate camera, detector and tracker nodes, with no frame dropped."""
     length = open_source(CameraSettings(source=video)).length
-    fixed = {"camera.lock_step": True, "output.results": str(out), "output.video": True, "ground.journal": ""}
+    fixed = {
+        "camera.lock_step": True,
+        "output.results": str(out),
+        "output.video": True,
+        "ground.journal": "",
+    }
     with closing(Graph()) as graph, progress(Path(video).name, length) as advance:
-        graph.start(*onboard_plan({"camera": video, "composed": "false", "pose_source": "none"}, fixed))
+        graph.start(
+            *onboard_plan({"camera": video, "composed": "false", "pose_source": "none"}, fixed)
+        )
         tracks = graph.listen("fire/tracks", "fire_msgs/msg/FireTrackArray")
         reports = graph.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
         ending = ""
@@ -45,8 +59,13 @@ def play(out: Path, video: str) -> None:
             graph.until(lambda: False, 0.2)
             for _ in tracks:
                 advance()
-            said = (status.message for report in reports for status in report.status if status.name.endswith("camera: camera"))
+            said = (
+                status.message
+                for report in reports
+                for status in report.status
+                if status.name.endswith("camera: camera")
+            )
             ending = next((message for message in said if message.startswith(video)), "")
-            tracks.clear(), reports.clear()
+            del tracks[:], reports[:]
     if not ending.endswith(": ended"):
         raise DamagedInputError(ending)

@@ -26,7 +26,12 @@ class Graph:
         self.namespace, self.domain = f"/{namespace}", 20 + secrets.randbelow(80)
         os.environ.update(local_discovery())
         self.context = rclpy.Context()
-        rclpy.init(args=[], context=self.context, domain_id=self.domain, signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(
+            args=[],
+            context=self.context,
+            domain_id=self.domain,
+            signal_handler_options=SignalHandlerOptions.NO,
+        )
         self.node = rclpy.create_node("onlooker", namespace=self.namespace, context=self.context)
         self.executor = SingleThreadedExecutor(context=self.context)
         self.executor.add_node(self.node)
@@ -36,12 +41,27 @@ class Graph:
     def start(self, *plan: Process) -> None:
         for process in plan:
             file = Path(self.folder.name, f"{process.executable}.yaml")
-            file.write_text(json.dumps({"/**": {"ros__parameters": {"use_sim_time": False, **process.parameters}}}, ensure_ascii=False))
-            command = [sys.executable, "-m", f"{process.package}.nodes.{process.executable}", "--ros-args"]
+            file.write_text(
+                json.dumps(
+                    {"/**": {"ros__parameters": {"use_sim_time": False, **process.parameters}}},
+                    ensure_ascii=False,
+                )
+            )
+            command = [
+                sys.executable,
+                "-m",
+                f"{process.package}.nodes.{process.executable}",
+                "--ros-args",
+            ]
             command += ["--params-file", str(file), "-r", f"__ns:={self.namespace}"]
-            environment = os.environ | {"ROS_DOMAIN_ID": str(self.domain), "ROS_LOG_DIR": self.folder.name}
+            environment = os.environ | {
+                "ROS_DOMAIN_ID": str(self.domain),
+                "ROS_LOG_DIR": self.folder.name,
+            }
             with file.with_suffix(".txt").open("ab") as log:
-                self.processes[process.executable] = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+                self.processes[process.executable] = subprocess.Popen(
+                    command, env=environment, stdout=log, stderr=log
+                )
 
     def log(self, executable: str) -> str:
         return Path(self.folder.name, f"{executable}.txt").read_text(errors="replace")

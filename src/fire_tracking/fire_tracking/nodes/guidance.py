@@ -43,7 +43,7 @@ class GuidanceNode(FireNode):
         self.offboard, self.system_id = False, 0
         self.fires: list[Any] = []
         self.heads: dict[int, Any] = {}
-        self.map_origin = None
+        self.map_origin: frames.Origin | None = None
         # When each input last came, and each output last went, on the wall clock.
         self.at_s = dict.fromkeys(("vehicle", "status", "map", "frame", "gimbal"), -math.inf)
         self.at_s["step"] = time.monotonic()
@@ -51,8 +51,13 @@ class GuidanceNode(FireNode):
         self.px4.listen("vehicle_status", self._on_status)
         self.px4.listen("vehicle_command_ack", self._on_ack)
         self.create_subscription(FireMap, "fire/map", self._on_map, LATCHED)
-        self.create_subscription(FireFrontArray, "fire/fronts", self._on_fronts, qos_profile_sensor_data)
-        self.out = {t: self.px4.publisher(t) for t in ("offboard_control_mode", "trajectory_setpoint", "vehicle_command")}
+        self.create_subscription(
+            FireFrontArray, "fire/fronts", self._on_fronts, qos_profile_sensor_data
+        )
+        self.out = {
+            t: self.px4.publisher(t)
+            for t in ("offboard_control_mode", "trajectory_setpoint", "vehicle_command")
+        }
         self.create_service(SetGuidance, "fire/set_guidance", self._on_request)
         self.create_timer(PERIOD_S, self._step, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.checks["guidance"] = self._health
@@ -65,7 +70,10 @@ class GuidanceNode(FireNode):
 
     def _on_status(self, message: Any) -> None:
         flying = message.arming_state == px4.ARMED and not message.failsafe
-        self.offboard, self.system_id = flying and message.nav_state == px4.OFFBOARD, message.system_id
+        self.offboard, self.system_id = (
+            flying and message.nav_state == px4.OFFBOARD,
+            message.system_id,
+        )
         self.at_s["status"] = time.monotonic()
 
     def _on_ack(self, message: Any) -> None:
@@ -81,7 +89,9 @@ class GuidanceNode(FireNode):
 
     def _on_fronts(self, message: Any) -> None:
         """It comes with every frame, so it also shows that perception is alive."""
-        self.heads = {front.fire_id: front.head.position for front in message.fronts if front.head.valid}
+        self.heads = {
+            front.fire_id: front.head.position for front in message.fronts if front.head.valid
+        }
         if message.status.pose == Status.POSE_OK and message.status.sight != Status.SIGHT_FROZEN:
             self.at_s["frame"] = time.monotonic()
 
@@ -96,7 +106,15 @@ class GuidanceNode(FireNode):
             if not fire.declared_out
         }
         map_age_s = max(self._age_s("frame"), self._age_s("map") - 1.5 * MAP_PERIOD_S)
-        return Situation(self.vehicle, self._age_s("vehicle"), self.offboard, self._age_s("status"), fires, self.map_origin, map_age_s)
+        return Situation(
+            self.vehicle,
+            self._age_s("vehicle"),
+            self.offboard,
+            self._age_s("status"),
+            fires,
+            self.map_origin,
+            map_age_s,
+        )
 
     def _on_request(self, request: Any, response: Any) -> Any:
         if request.mode not in list(Mode):
@@ -106,7 +124,12 @@ class GuidanceNode(FireNode):
         elif request.mode != Mode.OFF and not self.system_id:
             why = self.px4.why_silent("vehicle_status")
         else:
-            why = self.guidance.select(Mode(request.mode), request.fire_id, request.follow_head, self._situation()) or ""
+            why = (
+                self.guidance.select(
+                    Mode(request.mode), request.fire_id, request.follow_head, self._situation()
+                )
+                or ""
+            )
         # Taken once, when asked. If the operator takes it back, PX4 denies our commands.
         if not why and request.mode != Mode.OFF and self.has_gimbal:
             self._command(px4.GIMBAL_CONFIGURE, self.system_id, OUR_COMPONENT, LEAVE, LEAVE)
@@ -119,23 +142,36 @@ class GuidanceNode(FireNode):
         self.orders = orders = self.guidance.step(self._situation(), dt_s)
         # A stamp of 0 is taken by PX4 as the time of arrival.
         if orders.heartbeat:
-            self.out["offboard_control_mode"].publish(self.px4.type_of("offboard_control_mode")(position=True))
+            self.out["offboard_control_mode"].publish(
+                self.px4.type_of("offboard_control_mode")(position=True)
+            )
         if orders.setpoint:
             self._send(orders.setpoint)
         if self.holds_gimbal and self.guidance.mode == Mode.OFF:
             self._release_gimbal()
         if self.holds_gimbal and orders.gimbal_deg and self._age_s("gimbal") >= GIMBAL_PERIOD_S:
-            self.at_s["gimbal"], locked = time.monotonic(), px4.ROLL_LOCK | px4.PITCH_LOCK | px4.YAW_LOCK
+            self.at_s["gimbal"], locked = (
+                time.monotonic(),
+                px4.ROLL_LOCK | px4.PITCH_LOCK | px4.YAW_LOCK,
+            )
             self._command(px4.GIMBAL_PITCH_YAW, *orders.gimbal_deg, math.nan, math.nan, locked)
 
     def _send(self, setpoint: Setpoint) -> None:
         """Zero would command the origin, so what is not used is NaN."""
         position, velocity, unused = (
-            frames.swap_ned_enu(vector).astype(np.float32) for vector in (setpoint.position, setpoint.velocity, [math.nan] * 3)
+            frames.swap_ned_enu(vector).astype(np.float32)
+            for vector in (setpoint.position, setpoint.velocity, [math.nan] * 3)
         )
-        fields = {"position": position, "velocity": velocity, "acceleration": unused, "jerk": unused}
+        fields = {
+            "position": position,
+            "velocity": velocity,
+            "acceleration": unused,
+            "jerk": unused,
+        }
         yaw = frames.swap_heading_yaw(setpoint.yaw_rad)
-        self.out["trajectory_setpoint"].publish(self.px4.type_of("trajectory_setpoint")(yaw=yaw, yawspeed=math.nan, **fields))
+        self.out["trajectory_setpoint"].publish(
+            self.px4.type_of("trajectory_setpoint")(yaw=yaw, yawspeed=math.nan, **fields)
+        )
 
     def _command(self, command: int, *values: float) -> None:
         # The seventh names the gimbal, and 0 is any.

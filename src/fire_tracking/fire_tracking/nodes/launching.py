@@ -15,21 +15,34 @@ from fire_tracking.launch_plan import Process, is_true, local_discovery
 RESPAWN_S = 0.5
 
 
-def described(arguments: Mapping[str, tuple[str, str]], actions: Callable[[dict[str, str]], list[Any]]) -> Any:
+def described(
+    arguments: Mapping[str, tuple[str, str]], actions: Callable[[dict[str, str]], list[Any]]
+) -> Any:
     def setup(context: Any) -> list[Any]:
         given = {name: context.launch_configurations[name] for name in arguments}
         layout = Path(get_package_share_directory("fire_tracking"), "config", "firetrack.rviz")
-        rviz = Node(package="rviz2", executable="rviz2", namespace=given["namespace"], arguments=["-d", str(layout)])
+        rviz = Node(
+            package="rviz2",
+            executable="rviz2",
+            namespace=given["namespace"],
+            arguments=["-d", str(layout)],
+        )
         return actions(given) + [rviz] * is_true(given, "rviz")
 
-    declared = [DeclareLaunchArgument(name, default_value=d, description=text) for name, (d, text) in arguments.items()]
+    declared = [
+        DeclareLaunchArgument(name, default_value=d, description=text)
+        for name, (d, text) in arguments.items()
+    ]
     return LaunchDescription([*declared, OpaqueFunction(function=setup)])
 
 
 def node(process: Process, namespace: str, on_exit: Any = None) -> Any:
     """It is started again if it dies, unless it has an `on_exit`."""
     # Without a type, launch would read each string as YAML.
-    parameters = {name: ParameterValue(value, value_type=type(value)) for name, value in process.parameters.items()}
+    parameters = {
+        name: ParameterValue(value, value_type=type(value))
+        for name, value in process.parameters.items()
+    }
     return Node(
         package=process.package,
         executable=process.executable,

@@ -22,7 +22,13 @@ from fire_tracking.pipeline import Assessment
 from fire_tracking.records.drawing import marked_up
 from fire_tracking.records.messages import MAP_FRAME, point_message, quaternion_message
 
-ORANGE, YELLOW, WHITE, BLUE, GREY = (1, 0.35, 0), (1, 0.85, 0), (1, 1, 1), (0.2, 0.6, 1), (0.6, 0.6, 0.6)
+ORANGE, YELLOW, WHITE, BLUE, GREY = (
+    (1, 0.35, 0),
+    (1, 0.85, 0),
+    (1, 1, 1),
+    (0.2, 0.6, 1),
+    (0.6, 0.6, 0.6),
+)
 MARKERS_NS = NS_PER_S // 5
 FOOTPRINT_RANGE_M = 500.0
 ARROW_S = 60.0
@@ -34,14 +40,22 @@ class Display:
         self.images = node.create_publisher(Image, "fire/image_annotated", 2)
         self.markers = node.create_publisher(MarkerArray, "fire/markers", 2)
         self.points = node.create_publisher(PointCloud2, "fire/points", 2)
-        self.tf = node.create_publisher(message_class("tf2_msgs/msg/TFMessage"), "/tf", 10) if find_spec("tf2_msgs") else None
+        self.tf = (
+            node.create_publisher(message_class("tf2_msgs/msg/TFMessage"), "/tf", 10)
+            if find_spec("tf2_msgs")
+            else None
+        )
         # A frame of our own, since the camera's may already have a parent.
         self.camera_frame = f"{node.get_namespace()}/fire_camera_optical".strip("/")
 
     def show(self, assessment: Assessment, frame_id: str) -> None:
         stamp_ns, image = assessment.observation.stamp_ns, assessment.observation.image_bgr
         if image is not None and self.images.get_subscription_count():
-            self.images.publish(image_message(make, header_message(make, stamp_ns, frame_id), marked_up(image, assessment)))
+            self.images.publish(
+                image_message(
+                    make, header_message(make, stamp_ns, frame_id), marked_up(image, assessment)
+                )
+            )
         header = header_message(make, stamp_ns, MAP_FRAME)
         if self.tf and assessment.pose and self.tf.get_subscription_count():
             placed = TransformStamped(header=header, child_frame_id=self.camera_frame)
@@ -58,17 +72,36 @@ class Display:
 
 def _cloud(header: Any, ground: Ground) -> Any:
     seats = ground.map.seats
-    rows = np.column_stack([seats.places, seats.radii_m])[(seats.fire_ids > 0) & ~seats.out].astype("<f4")
+    rows = np.column_stack([seats.places, seats.radii_m])[(seats.fire_ids > 0) & ~seats.out].astype(
+        "<f4"
+    )
     names = ("x", "y", "z", "radius")
-    fields = [PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, name in enumerate(names)]
+    fields = [
+        PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1)
+        for i, name in enumerate(names)
+    ]
     size = {"height": 1, "width": len(rows), "point_step": 16, "row_step": 16 * len(rows)}
-    return make("sensor_msgs/msg/PointCloud2", header=header, fields=fields, is_dense=True, data=rows.ravel(), **size)
+    return make(
+        "sensor_msgs/msg/PointCloud2",
+        header=header,
+        fields=fields,
+        is_dense=True,
+        data=rows.ravel(),
+        **size,
+    )
 
 
 def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
     markers = [Marker(header=header, action=Marker.DELETEALL)]
 
-    def add(group: str, shape: int, points: Floats, colour: tuple[float, ...], size_m: float, text: str = "") -> None:
+    def add(
+        group: str,
+        shape: int,
+        points: Floats,
+        colour: tuple[float, ...],
+        size_m: float,
+        text: str = "",
+    ) -> None:
         marker = Marker(header=header, ns=group, id=len(markers), type=shape, text=text)
         marker.color = ColorRGBA(r=float(colour[0]), g=float(colour[1]), b=float(colour[2]), a=1.0)
         scale = (size_m, 2 * size_m, 0) if shape == Marker.ARROW else (size_m,) * 3
@@ -85,7 +118,10 @@ def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
     if pose:
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]], float) * pose.lens.size_wh
         rays = pose.lens.rays(corners) @ pose.map_from_optical.T
-        ranges = np.nan_to_num(ground.terrain(pose).ranges(pose.position, rays, FOOTPRINT_RANGE_M), nan=FOOTPRINT_RANGE_M)
+        ranges = np.nan_to_num(
+            ground.terrain(pose).ranges(pose.position, rays, FOOTPRINT_RANGE_M),
+            nan=FOOTPRINT_RANGE_M,
+        )
         add("aircraft", Marker.SPHERE, pose.position, BLUE, 5.0)
         add("footprint", Marker.LINE_STRIP, pose.position + rays * ranges[:, None], BLUE, 0.6)
     for fire in ground.map.fires.values():
@@ -93,13 +129,46 @@ def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
         turns = np.linspace(0, math.tau, 25)
         ring = (long_m * np.cos(turns) + 1j * short_m * np.sin(turns)) * np.exp(1j * angle_rad)
         add("fires", Marker.SPHERE, fire.place, GREY if fire.out or fire.kind else ORANGE, 3.0)
-        add("ellipses", Marker.LINE_STRIP, level(fire.place[:2] + np.column_stack([ring.real, ring.imag]), fire.place[2]), WHITE, 0.3)
-        add("ids", Marker.TEXT_VIEW_FACING, fire.place + np.array([0, 0, 8]), WHITE, 6.0, str(fire.id))
+        add(
+            "ellipses",
+            Marker.LINE_STRIP,
+            level(fire.place[:2] + np.column_stack([ring.real, ring.imag]), fire.place[2]),
+            WHITE,
+            0.3,
+        )
+        add(
+            "ids",
+            Marker.TEXT_VIEW_FACING,
+            fire.place + np.array([0, 0, 8]),
+            WHITE,
+            6.0,
+            str(fire.id),
+        )
     for front in ground.current_fronts():
-        add("fronts", Marker.LINE_STRIP, level(shapely.get_coordinates(front.outline), front.fire.place[2]), ORANGE, 0.8)
+        add(
+            "fronts",
+            Marker.LINE_STRIP,
+            level(shapely.get_coordinates(front.outline), front.fire.place[2]),
+            ORANGE,
+            0.8,
+        )
         if front.head is not None:
-            way = np.array([math.cos(front.spread.direction_rad), math.sin(front.spread.direction_rad), 0])
-            add("spread", Marker.ARROW, np.array([front.head, front.head + way * front.spread.rate_m_s * ARROW_S]), YELLOW, 1.2)
+            way = np.array(
+                [math.cos(front.spread.direction_rad), math.sin(front.spread.direction_rad), 0]
+            )
+            add(
+                "spread",
+                Marker.ARROW,
+                np.array([front.head, front.head + way * front.spread.rate_m_s * ARROW_S]),
+                YELLOW,
+                1.2,
+            )
     for target in ground.targets:
-        add("targets", Marker.ARROW, np.array([target.place + np.array([0, 0, 20]), target.place]), BLUE, 1.0)
+        add(
+            "targets",
+            Marker.ARROW,
+            np.array([target.place + np.array([0, 0, 20]), target.place]),
+            BLUE,
+            1.0,
+        )
     return MarkerArray(markers=markers)

@@ -1,4 +1,6 @@
-"""The onboard node: camera, detector and tracker in one process, so that no large image crosses DDS."""
+"""The onboard node: camera, detector and tracker in one process, so that no large image crosses
+DDS.
+"""
 
 from fire_perception.nodes.base import run
 from fire_perception.nodes.detector import Detecting

@@ -27,12 +27,16 @@ class PoseInput:
                 continue
             callback = partial(self._on_message, topic)
             if topic.name not in PX4_TOPICS:
-                node.create_subscription(message_class(topic.type), topic.name, callback, qos_profile_sensor_data)
+                node.create_subscription(
+                    message_class(topic.type), topic.name, callback, qos_profile_sensor_data
+                )
             elif has_px4_msgs() and (poses.settings.gimbal or not topic.name.startswith("gimbal")):
                 self.px4.listen(topic.name, callback)
                 self.pulses[topic.name] = Pulse()
         info_topic = camera_info_topic(image_topic or DEFAULT_IMAGE_TOPIC)
-        node.create_subscription(CameraInfo, info_topic, partial(take_camera_info, poses), qos_profile_sensor_data)
+        node.create_subscription(
+            CameraInfo, info_topic, partial(take_camera_info, poses), qos_profile_sensor_data
+        )
 
     def _on_message(self, topic: PoseTopic, message: Any) -> None:
         if self.source == "auto" and len(topic.sources) == 1:
@@ -48,5 +52,7 @@ class PoseInput:
         if self.source in ("auto", "px4"):
             if not has_px4_msgs():
                 return NO_PX4_MSGS
-            return self.px4.why_silent(silent) if silent else "PX4 says that its position is not valid"
+            return (
+                self.px4.why_silent(silent) if silent else "PX4 says that its position is not valid"
+            )
         return f"check the topics of pose.source={self.source}"

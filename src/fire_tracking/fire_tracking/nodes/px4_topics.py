@@ -25,12 +25,16 @@ class Px4Topics:
         return message_class(f"px4_msgs/msg/{px4.TYPES[topic]}")
 
     def name_of(self, way: str, topic: str) -> str:
-        name = px4.topic_name(self.settings.px4_namespace, way, topic, self.type_of(topic), self.settings.px4_suffixes)
+        name = px4.topic_name(
+            self.settings.px4_namespace, way, topic, self.type_of(topic), self.settings.px4_suffixes
+        )
         return self.node.resolve_topic_name(name)
 
     def listen(self, topic: str, on_message: Callable[[Any], None], way: str = "out") -> Any:
         # PX4 publishes best-effort, so a reliable subscriber would hear nothing.
-        return self.node.create_subscription(self.type_of(topic), self.name_of(way, topic), on_message, qos_profile_sensor_data)
+        return self.node.create_subscription(
+            self.type_of(topic), self.name_of(way, topic), on_message, qos_profile_sensor_data
+        )
 
     def publisher(self, topic: str, way: str = "in") -> Any:
         qos = 10 if way == "in" else qos_profile_sensor_data
@@ -42,5 +46,8 @@ class Px4Topics:
             return f"{name} is there but gives no message; check that px4_msgs matches the firmware"
         listed = (other for other, _ in self.node.get_topic_names_and_types())
         if others := [o for o in listed if f"/out/{topic}" in o and self.node.count_publishers(o)]:
-            return f"{name} is silent, but {others[0]} is there; check px4_msgs's version and pose.px4_namespace"
+            return (
+                f"{name} is silent, but {others[0]} is there; "
+                "check px4_msgs's version and pose.px4_namespace"
+            )
         return f"{name} is silent; check the uXRCE-DDS agent and ROS_DOMAIN_ID"

@@ -11,7 +11,12 @@ from rosgraph_msgs.msg import Clock
 
 from fire_perception.errors import InputError
 from fire_perception.frame import NS_PER_S
-from fire_perception.messages import DEFAULT_IMAGE_TOPIC, camera_info_topic, stamp_ns_of, time_message
+from fire_perception.messages import (
+    DEFAULT_IMAGE_TOPIC,
+    camera_info_topic,
+    stamp_ns_of,
+    time_message,
+)
 from fire_perception.nodes.base import OK, FireNode, make, message_class, run
 from fire_perception.observation import Kind
 from fire_tracking.flight.pose_topics import PX4_TOPICS, pose_topics
@@ -30,7 +35,9 @@ class ReplayNode(FireNode):
         settings = self.read_settings(Settings, strict=True)
         self.camera, self.bag = settings.camera, Bag(Path(settings.camera.source).expanduser())
         if not self.bag.readers[0].is2:
-            raise InputError(f"{self.bag.path}: is a ROS 1 bag; use `firetrack run`, or rosbags-convert")
+            raise InputError(
+                f"{self.bag.path}: is a ROS 1 bag; use `firetrack run`, or rosbags-convert"
+            )
         self.image_topic = self.bag.image_topic(settings.camera.topic)
         poses, px4 = pose_buffer(settings.pose, live=True), Px4Topics(self, settings.pose)
         # Whatever the bag calls them, they go out under the names that the nodes listen to.
@@ -38,7 +45,11 @@ class ReplayNode(FireNode):
         self.out: dict[str, Any] = {}
         for topic in (self.image_topic, *self.bag.pose_readers(poses, self.image_topic)):
             kind = self.bag.topics[topic][0]
-            name = DEFAULT_IMAGE_TOPIC if topic == self.image_topic else names.get(kind, camera_info_topic(DEFAULT_IMAGE_TOPIC))
+            name = (
+                DEFAULT_IMAGE_TOPIC
+                if topic == self.image_topic
+                else names.get(kind, camera_info_topic(DEFAULT_IMAGE_TOPIC))
+            )
             if name not in PX4_TOPICS:
                 self.out[topic] = self.create_publisher(message_class(kind), name, 10)
             elif has_px4_msgs():
@@ -58,9 +69,15 @@ class ReplayNode(FireNode):
     def _on_tracks(self, message: Any) -> None:
         number = self.awaited.pop(stamp_ns_of(message.header.stamp), None)
         if number and self.first_pass:
-            flames = [t for t in message.tracks if t.kind == FireDetection.FIRE and t.state != FireTrack.INACTIVE]
+            flames = [
+                t
+                for t in message.tracks
+                if t.kind == FireDetection.FIRE and t.state != FireTrack.INACTIVE
+            ]
             ids, scores = np.array([t.id for t in flames]), np.array([t.score for t in flames])
-            self.file.write(mot_rows(number, ids, np.array([t.box for t in flames]).reshape(-1, 4), scores))
+            self.file.write(
+                mot_rows(number, ids, np.array([t.box for t in flames]).reshape(-1, 4), scores)
+            )
         if number:
             self.answered.set()
 

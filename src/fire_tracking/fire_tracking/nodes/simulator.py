@@ -1,4 +1,6 @@
-"""The simulator node: a camera and a PX4-like aircraft over a burning forest, with a willing pilot."""
+"""The simulator node: a camera and a PX4-like aircraft over a burning forest, with a willing
+pilot.
+"""
 
 import time
 from typing import Any
@@ -8,7 +10,12 @@ from rclpy.clock import Clock, ClockType
 from sensor_msgs.msg import CameraInfo, Image
 
 from fire_perception.errors import InputError
-from fire_perception.messages import DEFAULT_IMAGE_TOPIC, camera_info_topic, header_message, image_message
+from fire_perception.messages import (
+    DEFAULT_IMAGE_TOPIC,
+    camera_info_topic,
+    header_message,
+    image_message,
+)
 from fire_perception.nodes.base import OK, FireNode, make, run
 from fire_tracking.flight import px4
 from fire_tracking.ground import frames
@@ -20,7 +27,13 @@ from fire_tracking.simulator.vehicle import Vehicle
 
 STEP_S, STATUS_S = 0.04, 0.5
 SYSTEM_ID = 1
-OUTPUTS = ("vehicle_local_position", "vehicle_attitude", "gimbal_device_attitude_status", "vehicle_status", "vehicle_command_ack")
+OUTPUTS = (
+    "vehicle_local_position",
+    "vehicle_attitude",
+    "gimbal_device_attitude_status",
+    "vehicle_status",
+    "vehicle_command_ack",
+)
 
 
 class SimulatorNode(FireNode):
@@ -43,19 +56,31 @@ class SimulatorNode(FireNode):
         self.exposure: tuple[int, float, Any] | None = None
         self.create_timer(STEP_S, self._step, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.repeat(self._shoot)
-        self.checks["simulator"] = lambda: (OK, "simulated flight", {"nav_state": vehicle.nav_state})
+        self.checks["simulator"] = lambda: (
+            OK,
+            "simulated flight",
+            {"nav_state": vehicle.nav_state},
+        )
 
     def _publish(self, topic: str, stamp_ns: int, **fields: Any) -> None:
         self.out[topic].publish(self.px4.type_of(topic)(timestamp=stamp_ns // 1000, **fields))
 
     def _on_setpoint(self, message: Any) -> None:
-        position, velocity = (self.flight.to_world(frames.swap_ned_enu(v)) for v in (message.position, message.velocity))
+        position, velocity = (
+            self.flight.to_world(frames.swap_ned_enu(v))
+            for v in (message.position, message.velocity)
+        )
         self.vehicle.setpoint(position, velocity, message.yaw)
 
     def _on_command(self, message: Any) -> None:
         sender = (message.source_system, message.source_component)
         result = self.vehicle.command(message.command, sender, message.param1, message.param2)
-        answer = {"command": message.command, "result": result, "target_system": sender[0], "target_component": sender[1]}
+        answer = {
+            "command": message.command,
+            "result": result,
+            "target_system": sender[0],
+            "target_component": sender[1],
+        }
         self._publish("vehicle_command_ack", self.now_ns(), **answer)
 
     def _step(self) -> None:
@@ -64,24 +89,54 @@ class SimulatorNode(FireNode):
         self.stepped_s = now_s
         if vehicle.nav_state != px4.OFFBOARD and vehicle.heartbeat_age_s < 0.3:
             vehicle.switch(px4.OFFBOARD)
-        camera_deg = np.append(vehicle.camera_deg, 0) + self.flight.shake.angles_deg(now_s - self.start_s)
-        self.exposure = stamp_ns, now_s - self.start_s, self.flight.pose_of(vehicle.position, camera_deg)
+        camera_deg = np.append(vehicle.camera_deg, 0) + self.flight.shake.angles_deg(
+            now_s - self.start_s
+        )
+        self.exposure = (
+            stamp_ns,
+            now_s - self.start_s,
+            self.flight.pose_of(vehicle.position, camera_deg),
+        )
 
-        (x, y, z), (vx, vy, vz) = (frames.swap_ned_enu(self.flight.to_map(v)).tolist() for v in (vehicle.position, vehicle.velocity))
+        (x, y, z), (vx, vy, vz) = (
+            frames.swap_ned_enu(self.flight.to_map(v)).tolist()
+            for v in (vehicle.position, vehicle.velocity)
+        )
         self._publish(
-            "vehicle_local_position", stamp_ns, x=x, y=y, z=z, vx=vx, vy=vy, vz=vz, heading=vehicle.heading_rad,
-            xy_valid=True, z_valid=True, xy_global=True, z_global=True,
-            ref_lat=ORIGIN.latitude_deg, ref_lon=ORIGIN.longitude_deg, ref_alt=ORIGIN.amsl_m,
-        )  # fmt: skip
+            "vehicle_local_position",
+            stamp_ns,
+            x=x,
+            y=y,
+            z=z,
+            vx=vx,
+            vy=vy,
+            vz=vz,
+            heading=vehicle.heading_rad,
+            xy_valid=True,
+            z_valid=True,
+            xy_global=True,
+            z_global=True,
+            ref_lat=ORIGIN.latitude_deg,
+            ref_lon=ORIGIN.longitude_deg,
+            ref_alt=ORIGIN.amsl_m,
+        )
         body, camera = (
             frames.attitude_to_px4(frames.attitude_from_angles(*angles)).astype(np.float32)
             for angles in ((np.degrees(vehicle.heading_rad), 0, 0), camera_deg)
         )
         self._publish("vehicle_attitude", stamp_ns, q=body)
-        self._publish("gimbal_device_attitude_status", stamp_ns, q=camera, device_flags=px4.YAW_IN_EARTH_FRAME)
+        self._publish(
+            "gimbal_device_attitude_status", stamp_ns, q=camera, device_flags=px4.YAW_IN_EARTH_FRAME
+        )
         if now_s - self.status_s >= STATUS_S or self.told_state != vehicle.nav_state:
             self.status_s, self.told_state = now_s, vehicle.nav_state
-            self._publish("vehicle_status", stamp_ns, arming_state=px4.ARMED, nav_state=vehicle.nav_state, system_id=SYSTEM_ID)
+            self._publish(
+                "vehicle_status",
+                stamp_ns,
+                arming_state=px4.ARMED,
+                nav_state=vehicle.nav_state,
+                system_id=SYSTEM_ID,
+            )
 
     def _shoot(self) -> None:
         due_s = time.monotonic() + 1 / self.flight.settings.fps
@@ -90,7 +145,9 @@ class SimulatorNode(FireNode):
             stamp_ns, time_s, pose = exposure
             header = header_message(make, stamp_ns, "camera_optical")
             self.infos.publish(camera_info_message(make, header, pose.lens))
-            self.images.publish(image_message(make, header, self.flight.renderer.shot(pose, time_s).image_bgr))
+            self.images.publish(
+                image_message(make, header, self.flight.renderer.shot(pose, time_s).image_bgr)
+            )
         self.stopping.wait(due_s - time.monotonic() if exposure else STEP_S / 4)
 
 

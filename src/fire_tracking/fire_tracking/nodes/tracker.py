@@ -13,7 +13,18 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from fire_perception.frame import NS_PER_S
 from fire_perception.messages import observation_of
-from fire_perception.nodes.base import ERROR, LATCHED, OK, WARN, FireNode, Health, Pulse, make, message_class, run
+from fire_perception.nodes.base import (
+    ERROR,
+    LATCHED,
+    OK,
+    WARN,
+    FireNode,
+    Health,
+    Pulse,
+    make,
+    message_class,
+    run,
+)
 from fire_perception.nodes.inputs import Inbox, Job
 from fire_perception.observation import Observation, Sight
 from fire_tracking.ground.pose import PoseState
@@ -22,11 +33,15 @@ from fire_tracking.nodes.pose_input import PoseInput
 from fire_tracking.nodes.watchdog import watch_watchdog
 from fire_tracking.pipeline import Assessment, Pipeline
 from fire_tracking.records.keeper import Keeper
-from fire_tracking.records.messages import TYPES, Outputs
+from fire_tracking.records.messages import Outputs
 from fire_tracking.records.surroundings import pose_buffer, surroundings
 from fire_tracking.settings import Settings
+from fire_tracking.topics import TYPES
 
 QOS = {
+    "fire/tracks": 10,
+    "fire/fronts": 10,
+    "fire/suppression_targets": 10,
     "fire/map": LATCHED,
     "fire/alerts": QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
 }
@@ -46,13 +61,19 @@ class TrackingNode(FireNode):
         self.pipeline = Pipeline(settings, poses, self.keeper.with_stored(known))
         self.pose_input = PoseInput(self, poses, settings.camera.topic)
         self.outputs = Outputs(make, self.pipeline.ground, run_id, self.keeper.map_id)
-        self.topics = {t: self.create_publisher(message_class(kind), t, QOS.get(t, 10)) for t, kind in TYPES.items()}
+        self.topics = {
+            t: self.create_publisher(message_class(TYPES[t]), t, qos) for t, qos in QOS.items()
+        }
         self.display = Display(self, self.pipeline.ground)
         self.create_service(MarkFire, "fire/mark", self._mark)
         self.lock, self.pulse = threading.Lock(), Pulse()
         self.last: Assessment | None = None
         self.latency_ms, self.dropped, self._mapped_ns = 0.0, 0, 0
-        self.checks |= {"tracker": self._tracker_health, "pose": self._pose_health, "disk": self._disk_health}
+        self.checks |= {
+            "tracker": self._tracker_health,
+            "pose": self._pose_health,
+            "disk": self._disk_health,
+        }
         watch_watchdog(self)
 
     def work_on(self, next_observed: Callable[[], Any]) -> None:
@@ -75,7 +96,10 @@ class TrackingNode(FireNode):
         self.latency_ms += 0.1 * ((self.now_ns() - stamp_ns) / 1e6 - self.latency_ms)
         self.last, self.dropped = assessment, dropped[0]
         self.pulse.beat()
-        for topic, message in (("fire/suppression_targets", self.outputs.targets), ("fire/fronts", self.outputs.fronts)):
+        for topic, message in (
+            ("fire/suppression_targets", self.outputs.targets),
+            ("fire/fronts", self.outputs.fronts),
+        ):
             if self.topics[topic].get_subscription_count():
                 self.topics[topic].publish(message())
         for alert in self.outputs.alerts():
@@ -89,7 +113,12 @@ class TrackingNode(FireNode):
 
     def end(self) -> None:
         super().end()
-        self.keeper.close({"frames_dropped": self.dropped, "stage_ms": self.pipeline.stopwatch.ms_per_frame(self.pulse.count)})
+        self.keeper.close(
+            {
+                "frames_dropped": self.dropped,
+                "stage_ms": self.pipeline.stopwatch.ms_per_frame(self.pulse.count),
+            }
+        )
 
     def _mark(self, request: Any, response: Any) -> Any:
         with self.lock:
@@ -106,7 +135,10 @@ class TrackingNode(FireNode):
         return response
 
     def _tracker_health(self) -> Health:
-        times_ms = {f"{stage}_ms": 1e3 * taken for stage, taken in list(self.pipeline.stopwatch.recent_s.items())}
+        times_ms = {
+            f"{stage}_ms": 1e3 * taken
+            for stage, taken in list(self.pipeline.stopwatch.recent_s.items())
+        }
         figures = {"rate_hz": self.pulse.hz, "latency_ms": self.latency_ms, **times_ms}
         if self.pulse.stopped or self.last is None:
             return ERROR, "no output: no frames are reaching it", figures
@@ -116,7 +148,11 @@ class TrackingNode(FireNode):
 
     def _pose_health(self) -> Health:
         last, ground = self.last, self.pipeline.ground
-        figures = {"source": self.pose_input.source, "resets": ground.resets, "fires": len(ground.map.fires)}
+        figures = {
+            "source": self.pose_input.source,
+            "resets": ground.resets,
+            "fires": len(ground.map.fires),
+        }
         if last is None or self.pose_input.source == "none":
             return OK, "not needed yet" if last is None else "not used", figures
         if last.pose_state in (PoseState.MISSING, PoseState.STALE):
@@ -125,10 +161,14 @@ class TrackingNode(FireNode):
             return WARN, last.pose_detail, figures
         if ground.origin is None:
             return WARN, "no geographic origin: positions are local", figures
-        return (WARN, ground.dem_trouble, figures) if ground.dem_trouble else (OK, "locating", figures)
+        return (
+            (WARN, ground.dem_trouble, figures) if ground.dem_trouble else (OK, "locating", figures)
+        )
 
     def _disk_health(self) -> Health:
-        troubles = "; ".join(f"{what} not written: {why}" for what, why in list(self.keeper.troubles.items()))
+        troubles = "; ".join(
+            f"{what} not written: {why}" for what, why in list(self.keeper.troubles.items())
+        )
         return (ERROR, troubles, {}) if troubles else (OK, "writing", {})
 
 
@@ -138,7 +178,13 @@ class TrackerNode(TrackingNode):
         inbox = Inbox(self, "observations", self.resolve_topic_name("fire/observations"))
 
         def on_observation(message: Any) -> None:
-            inbox.put(Job(message.header.frame_id, partial(observation_of, message), message.status.frames_dropped))
+            inbox.put(
+                Job(
+                    message.header.frame_id,
+                    partial(observation_of, message),
+                    message.status.frames_dropped,
+                )
+            )
 
         self.create_subscription(FireDetectionArray, "fire/observations", on_observation, 2)
         self.work_on(inbox.take)

@@ -25,11 +25,17 @@ class Roll:
     def _on_report(self, report: Any) -> None:
         ours = [status for status in report.status if status.hardware_id == self.place]
         if ours and (name := ours[0].name.partition(":")[0]) != self.own:
-            errors = [f"{status.name}: {status.message}" for status in ours if status.level == ERROR]
+            errors = [
+                f"{status.name}: {status.message}" for status in ours if status.level == ERROR
+            ]
             self.heard = self.heard | {name: (time.monotonic(), errors)}
 
     def silent(self) -> list[str]:
-        return [name for name, (heard_s, _) in self.heard.items() if time.monotonic() - heard_s > SILENT_S]
+        return [
+            name
+            for name, (heard_s, _) in self.heard.items()
+            if time.monotonic() - heard_s > SILENT_S
+        ]
 
     def errors(self) -> list[str]:
         return [error for _, errors in self.heard.values() for error in errors]
@@ -49,7 +55,13 @@ class WatchdogNode(FireNode):
     def __init__(self) -> None:
         super().__init__(NAME)
         self.roll, self.tracks = Roll(self), Pulse()
-        self.create_subscription(FireTrackArray, "fire/tracks", lambda _: self.tracks.beat(), qos_profile_sensor_data, raw=True)
+        self.create_subscription(
+            FireTrackArray,
+            "fire/tracks",
+            lambda _: self.tracks.beat(),
+            qos_profile_sensor_data,
+            raw=True,
+        )
         self.checks["output"] = self._health
 
     def _health(self) -> Health:
@@ -58,7 +70,9 @@ class WatchdogNode(FireNode):
         if self.tracks.stopped:
             why = "; ".join(causes or self.roll.errors()[:1]) or "the pipeline has not started"
             return ERROR, f"NOT LOOKING FOR FIRE: {why}", figures
-        return (ERROR, "; ".join(causes), figures) if causes else (OK, "tracks are flowing", figures)
+        return (
+            (ERROR, "; ".join(causes), figures) if causes else (OK, "tracks are flowing", figures)
+        )
 
 
 def main() -> None:

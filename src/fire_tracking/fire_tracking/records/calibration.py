@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -51,8 +52,8 @@ def write_calibration(path: Path, lens: Lens) -> None:
     path.write_text(yaml.safe_dump(content, default_flow_style=None, sort_keys=False))
 
 
-def _ini_fields(text: str) -> dict[str, object]:
-    fields: dict[str, object] = {}
+def _ini_fields(text: str) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
     for heading, name in (("width", "image_width"), ("height", "image_height")):
         if found := re.search(rf"(?im)^\s*{heading}\s+(\d+)", text):
             fields[name] = found[1]

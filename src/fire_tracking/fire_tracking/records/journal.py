@@ -1,4 +1,6 @@
-"""The fire map on disk: lines of JSON that are only ever added to, so a crash can tear one at most."""
+"""The fire map on disk: lines of JSON that are only ever added to, so a crash can tear one at
+most.
+"""
 
 import logging
 import os
@@ -58,7 +60,9 @@ class Journal:
                     log.warning("%s: line %d is damaged and is passed over", path, number)
 
     def entry_for(self, ground: Ground, changed: set[int], merged: set[int]) -> Entry:
-        """Without an origin only the last id is kept: local places mean nothing to another flight."""
+        """Without an origin only the last id is kept: local places mean nothing to another
+        flight.
+        """
         fires, origin = ground.map.fires, ground.origin
         cells, ground.coverage.fresh = ground.coverage.fresh, []
         return Entry(

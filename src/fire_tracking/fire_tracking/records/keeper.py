@@ -1,6 +1,5 @@
 """What a node keeps on disk. Writing has its own thread, and a full disk stops nothing else."""
 
-
 import queue
 import shutil
 import threading
@@ -37,14 +36,18 @@ class Keeper:
         self.troubles: dict[str, str] = {}
         self._changed, self._merged = set[int](), set[int]()
         self._journalled_ns = self._exported_ns = 0
-        self._writes: queue.SimpleQueue[tuple[str, Callable[[], object]] | None] = queue.SimpleQueue()
+        self._writes: queue.SimpleQueue[tuple[str, Callable[[], object]] | None] = (
+            queue.SimpleQueue()
+        )
         self._thread = threading.Thread(target=self._write_all, daemon=True)
         self._thread.start()
 
     def with_stored(self, known: Surroundings) -> Surroundings:
         if not self.journal:
             return known
-        return replace(known, fires=list(self.journal.fires.values()), last_fire_id=self.journal.last_fire_id)
+        return replace(
+            known, fires=list(self.journal.fires.values()), last_fire_id=self.journal.last_fire_id
+        )
 
     def attach(self, pipeline: Pipeline) -> None:
         output, self.ground = self.settings.output, pipeline.ground
@@ -69,10 +72,25 @@ class Keeper:
             # An id is on disk before anyone hears of it, so that a crash cannot give it twice.
             self.save_map(export, wait=bool(changes.alerts))
         if self.results:
-            self._attempt("results", partial(self.results.add, self.results.story.frames + 1, assessment, assessment.observation.image_bgr))
+            self._attempt(
+                "results",
+                partial(
+                    self.results.add,
+                    self.results.story.frames + 1,
+                    assessment,
+                    assessment.observation.image_bgr,
+                ),
+            )
         if self.recorder and "recording" not in self.troubles:
             if self._writes.qsize() < MAX_WAITING:
-                self._writes.put(("recording", partial(self.recorder.write, stamp_ns, self.recorder.messages.of(assessment))))
+                self._writes.put(
+                    (
+                        "recording",
+                        partial(
+                            self.recorder.write, stamp_ns, self.recorder.messages.of(assessment)
+                        ),
+                    )
+                )
             else:
                 self.recorder.skipped += 1
 
@@ -85,8 +103,20 @@ class Keeper:
         self._writes.put(("journal", partial(self.journal.add, entry)))
         self._writes.put(("", written.set))
         if export and ground.origin:
-            features = partial(map_files.map_features, list(ground.map.fires.values()), dict(ground.fronts.fronts), ground.origin)
-            self._writes.put(("fires.geojson", lambda: write_safely(self.folder / "fires.geojson", map_files.as_geojson(features()))))
+            features = partial(
+                map_files.map_features,
+                list(ground.map.fires.values()),
+                dict(ground.fronts.fronts),
+                ground.origin,
+            )
+            self._writes.put(
+                (
+                    "fires.geojson",
+                    lambda: write_safely(
+                        self.folder / "fires.geojson", map_files.as_geojson(features())
+                    ),
+                )
+            )
         if wait:
             written.wait(0.5)
 
@@ -131,7 +161,9 @@ class _Recorder:
         if self.bag is None:
             # The fire map matters more than the recording, so the last of the disk is left to it.
             if self.room_bytes <= 0 or shutil.disk_usage(self.folder).free < 4 * PART_BYTES:
-                raise InputError(f"{self.folder.parent}: at output.record_limit_gb, or the disk is nearly full")
+                raise InputError(
+                    f"{self.folder.parent}: at output.record_limit_gb, or the disk is nearly full"
+                )
             self.parts += 1
             self.bag = self.new_part(self.folder / f"part_{self.parts:05}")
         for topic, message in messages:

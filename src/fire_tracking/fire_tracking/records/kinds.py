@@ -8,7 +8,9 @@ BAG_SUFFIXES = (".bag", ".mcap", ".db3")
 
 
 def bag_parts(path: Path) -> list[Path]:
-    """The bags that `path` is or holds, in order. A folder that lost its metadata gives its files."""
+    """The bags that `path` is or holds, in order. A folder that lost its metadata gives its
+    files.
+    """
     if not path.is_dir():
         return [path] if path.suffix.lower() in BAG_SUFFIXES and path.exists() else []
     if (path / "metadata.yaml").exists():

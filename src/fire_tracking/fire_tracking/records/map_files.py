@@ -27,9 +27,22 @@ KML_COLOURS = {
     "flight_path": "ffffb464",
 }
 CSV_COLUMNS = (
-    "id", "kind", "latitude", "longitude", "altitude_amsl_m", "error_95_m", "radius_m", "area_m2",
-    "first_seen_s", "last_seen_s", "motion", "spread_m_s", "spread_heading_deg", "spot_fire_of", "declared_out",
-)  # fmt: skip
+    "id",
+    "kind",
+    "latitude",
+    "longitude",
+    "altitude_amsl_m",
+    "error_95_m",
+    "radius_m",
+    "area_m2",
+    "first_seen_s",
+    "last_seen_s",
+    "motion",
+    "spread_m_s",
+    "spread_heading_deg",
+    "spot_fire_of",
+    "declared_out",
+)
 
 
 @dataclass(frozen=True)

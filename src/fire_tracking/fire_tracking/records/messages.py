@@ -17,15 +17,9 @@ from fire_tracking.ground.lens import Lens
 from fire_tracking.ground.pose import CameraPose
 from fire_tracking.pipeline import Assessment
 from fire_tracking.records.calibration import camera_matrix
+from fire_tracking.topics import TYPES
 
 MAP_FRAME = "map"
-TYPES = {
-    "fire/tracks": "fire_msgs/msg/FireTrackArray",
-    "fire/map": "fire_msgs/msg/FireMap",
-    "fire/alerts": "fire_msgs/msg/FireMap",
-    "fire/fronts": "fire_msgs/msg/FireFrontArray",
-    "fire/suppression_targets": "fire_msgs/msg/SuppressionTargetArray",
-}
 NOWHERE = np.full(3, np.nan)
 
 

@@ -66,7 +66,8 @@ def open_recording(
         recording = _card(path, videos, settings, telemetry)
         if photographs:
             recording.notes.append(
-                f"The folder's {len(photographs)} pictures were left out; run them from a folder without videos."
+                f"The folder's {len(photographs)} pictures were left out; "
+                "run them from a folder without videos."
             )
         return recording
     if photographs and not telemetry and (tagged := _photographs(path, photographs, settings)):

@@ -18,7 +18,10 @@ from fire_tracking.records.report_map import map_svg
 from fire_tracking.records.story import Sighting, Story
 
 MAX_FIRE_CARDS, MAX_TRACK_CARDS = 200, 12
-CAUTION = "Made by FireTrack, which can miss fires and can take other things for fire. Smoke and trees hide flames: a fire that is no longer seen may still burn."
+CAUTION = (
+    "Made by FireTrack, which can miss fires and can take other things for fire. "
+    "Smoke and trees hide flames: a fire that is no longer seen may still burn."
+)
 
 
 def clock(time_s: float) -> str:
@@ -79,8 +82,10 @@ def report_html(
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>FireTrack: {escape(name)}</title><style>{Path(__file__).with_suffix('.css').read_text()}</style>"
-        f'<p class="source">{escape(name)} · {counted(story.frames, "frame")} · {clock(story.seconds)}</p>'
+        "<title>FireTrack: "
+        f"{escape(name)}</title><style>{Path(__file__).with_suffix('.css').read_text()}</style>"
+        f'<p class="source">{escape(name)} · {counted(story.frames, "frame")} · '
+        f"{clock(story.seconds)}</p>"
         f"<h1>{finding(story, ground)}</h1>"
         + "".join(f"<h2>{title}</h2>{body}" for title, body in sections.items() if body)
         + f"<footer>{CAUTION}</footer></html>\n"
@@ -111,7 +116,8 @@ def _card(title: str, sighting: Sighting | None, lines: list[str]) -> str:
             cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
         ).decode()
         picture = f'<img alt="{title}" src="data:image/jpeg;base64,{data}">'
-    return f'<div class="card">{picture}<div><h3>{title}</h3>{"".join(f"<p>{line}</p>" for line in lines)}</div></div>'
+    text = "".join(f"<p>{line}</p>" for line in lines)
+    return f'<div class="card">{picture}<div><h3>{title}</h3>{text}</div></div>'
 
 
 def _fire_card(fire: dict[str, Any], sighting: Sighting | None) -> str:
@@ -152,7 +158,8 @@ def _timeline(story: Story) -> str:
         )
         if bars or style != "blind":
             rows.append(
-                f'<span>{label}</span><svg viewBox="0 0 {len(bins)} 1" preserveAspectRatio="none"><path class="{style}" d="{bars}"/></svg>'
+                f'<span>{label}</span><svg viewBox="0 0 {len(bins)} 1" '
+                f'preserveAspectRatio="none"><path class="{style}" d="{bars}"/></svg>'
             )
     ends = "".join(f"<span>{clock(story.seconds * share)}</span>" for share in (0, 0.5, 1))
     return (

@@ -12,7 +12,10 @@ from fire_tracking.ground.triangulation import ellipse_95
 
 SIZE = np.array([900, 640])
 MAX_LABELS = 100
-KEY = "Blue: flight path. Green: ground that the camera saw. Orange: burning ground, dashed where it will reach. Black: each position's 95% ellipse."
+KEY = (
+    "Blue: flight path. Green: ground that the camera saw. Orange: burning ground, "
+    "dashed where it will reach. Black: each position's 95% ellipse."
+)
 
 
 def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
@@ -64,7 +67,8 @@ def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
         (x, y), (long_m, short_m, angle_rad) = at(fire.place), ellipse_95(fire.covariance)
         parts.append(
             f'<g transform="translate({x:.1f} {y:.1f})">'
-            f'<ellipse class="ellipse" rx="{long_m * per_m:.1f}" ry="{short_m * per_m:.1f}" transform="rotate({-math.degrees(angle_rad):.0f})"/>'
+            f'<ellipse class="ellipse" rx="{long_m * per_m:.1f}" ry="{short_m * per_m:.1f}" '
+            f'transform="rotate({-math.degrees(angle_rad):.0f})"/>'
             f'<circle class="{"smoke" if fire.kind else "flame"}" r="5"/>'
             + (f'<text x="12" y="-12">{fire.id}</text>' if len(fires) <= MAX_LABELS else "")
             + "</g>"
@@ -72,9 +76,13 @@ def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
     decade_m = 10 ** math.floor(math.log10(250 / per_m))
     bar_m = max(step * decade_m for step in (1, 2, 5) if step * decade_m * per_m <= 250)
     parts.append(
-        f'<path class="scale" d="M24,606v10h{bar_m * per_m:.1f}v-10"/><text x="32" y="604">{bar_m:g} m</text>'
+        f'<path class="scale" d="M24,606v10h{bar_m * per_m:.1f}v-10"/><text x="32" '
+        f'y="604">{bar_m:g} m</text>'
     )
     parts.append(
         '<path class="scale" d="M866,84V44m-8,12l8,-12l8,12"/><text x="856" y="36">N</text>'
     )
-    return f'<svg class="map" viewBox="0 0 {SIZE[0]} {SIZE[1]}" role="img" aria-label="Map">{"".join(parts)}</svg><p class="key">{KEY}</p>'
+    return (
+        f'<svg class="map" viewBox="0 0 {SIZE[0]} {SIZE[1]}" role="img" '
+        f'aria-label="Map">{"".join(parts)}</svg><p class="key">{KEY}</p>'
+    )

@@ -144,7 +144,8 @@ class Story:
         ]
         if not self.poses.positions.samples:
             notes.append(
-                "There was no flight log, so nothing is located. Put the SRT file beside the video, or give --telemetry."
+                "There was no flight log, so nothing is located. "
+                "Put the SRT file beside the video, or give --telemetry."
             )
         else:
             notes += [

@@ -70,7 +70,8 @@ def as_labelled(ids: Ints, xyxy_px: Floats, nominal_px: Floats) -> tuple[Ints, F
     xyxy_px, kept = xyxy_px.copy(), np.ones(len(ids), bool)
     for row in reversed(range(1, len(ids))):
         if together[row, :row].any():
-            pair = xyxy_px[[older := together[row, :row].argmax(), row]]
+            older = int(together[row, :row].argmax())
+            pair = xyxy_px[[older, row]]
             xyxy_px[older], kept[row] = [*pair[:, :2].min(0), *pair[:, 2:].max(0)], False
     return ids[kept], xyxy_px[kept]
 
@@ -131,7 +132,9 @@ class Renderer:
         self.cover[middle] = self.land.cover[middle] * shade[..., None]
 
     def _ground_seen(self, pose: CameraPose) -> tuple[Floats, Floats, Floats]:
-        """For a grid over the image: the texture pixel, its shift for a metre's height, and the range."""
+        """For a grid over the image: the texture pixel, its shift for a metre's height, and the
+        range.
+        """
         steps = [
             (np.arange(cells) + 0.5) * side / cells
             for cells, side in zip(GRID_WH, pose.lens.size_wh, strict=True)

@@ -20,7 +20,10 @@ from fire_tracking.simulator.flight import ORIGIN, Flight, Telemetry
 from fire_tracking.simulator.render import Shot
 
 DEM_PX, DEM_STEP_DEG = 400, 4e-5
-LOG_HEADER = "time(s),latitude,longitude,height_above_takeoff(m),altitude_amsl(m),gimbal_heading,gimbal_pitch,gimbal_roll"
+LOG_HEADER = (
+    "time(s),latitude,longitude,height_above_takeoff(m),altitude_amsl(m),gimbal_heading,"
+    "gimbal_pitch,gimbal_roll"
+)
 
 
 def write_shots(folder: Path, shots: Iterable[Shot], times_s: Floats, fps: float) -> Iterator[None]:
@@ -70,7 +73,7 @@ def write_dem(path: Path, flight: Flight) -> None:
 def _write_log(path: Path, log: Telemetry) -> None:
     lonlat, up_m = ORIGIN.to_lonlat(log.positions), log.positions[:, 2]
     rows = np.column_stack(
-        [log.times_s, lonlat[:, ::-1], up_m, up_m + ORIGIN.amsl_m, log.angles_deg]
+        [log.times_s, lonlat[:, ::-1], up_m, up_m + ORIGIN.to_amsl(0), log.angles_deg]
     )
     np.savetxt(
         path, rows, ["%.3f", "%.8f", "%.8f"] + ["%.3f"] * 5, ",", header=LOG_HEADER, comments=""
@@ -93,7 +96,9 @@ def _camera_motion(flight: Flight) -> np.ndarray:
 
 
 def _truth(flight: Flight) -> list[Feature]:
-    """A point for each fire, the front's outline every five seconds and at the end, and the path."""
+    """A point for each fire, the front's outline every five seconds and at the end, and the
+    path.
+    """
     blaze, end_s = flight.blaze, float(flight.times_s[-1])
 
     def on_earth(shape: shapely.Geometry) -> shapely.Geometry:

@@ -8,7 +8,9 @@ from fire_perception.settings import Group, setting
 class FlightSettings(Group):
     seed: int = setting(0, "Chooses the land, the fire and the flight.", 0, 2**31)
     seconds: float = setting(20.0, "The length of the flight.", 0.1, 3600)
-    fire_age_s: float = setting(20.0, "How long the front has spread when the flight begins.", 0, 120)
+    fire_age_s: float = setting(
+        20.0, "How long the front has spread when the flight begins.", 0, 120
+    )
     fps: float = setting(30.0, "Frames a second, before any are lost.", 1, 120)
     width: int = setting(640, "The images' width; they are 16 by 9.", 160, 3840)
     path: Literal["any", "orbit", "pass"] = setting("any", "How the aircraft flies.")

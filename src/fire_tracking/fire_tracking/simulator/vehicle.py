@@ -1,4 +1,6 @@
-"""A simple multicopter with a gimbal, which obeys PX4's offboard and gimbal rules. It is no autopilot."""
+"""A simple multicopter with a gimbal, which obeys PX4's offboard and gimbal rules. It is no
+autopilot.
+"""
 
 import math
 
@@ -57,10 +59,14 @@ class Vehicle:
         if self.nav_state == px4.OFFBOARD and self.heartbeat_age_s > OFFBOARD_LOSS_S:
             self.switch(HOLD)
         position, velocity, heading_rad = self.wanted
-        push = VELOCITY_GAIN * (velocity + POSITION_GAIN * (position - self.position) - self.velocity)
+        push = VELOCITY_GAIN * (
+            velocity + POSITION_GAIN * (position - self.position) - self.velocity
+        )
         self.velocity = self.velocity + np.clip(push, -MAX_ACCELERATION, MAX_ACCELERATION) * dt_s
         self.position = self.position + self.velocity * dt_s
-        turn_rad = np.clip(wrapped(heading_rad - self.heading_rad), -TURN_RAD_S * dt_s, TURN_RAD_S * dt_s)
+        turn_rad = np.clip(
+            wrapped(heading_rad - self.heading_rad), -TURN_RAD_S * dt_s, TURN_RAD_S * dt_s
+        )
         self.heading_rad = wrapped(self.heading_rad + float(turn_rad))
         off_deg = (self.wanted_camera_deg - self.camera_deg + 180) % 360 - 180
         self.camera_deg = self.camera_deg + np.clip(4 * off_deg, -GIMBAL_DEG_S, GIMBAL_DEG_S) * dt_s

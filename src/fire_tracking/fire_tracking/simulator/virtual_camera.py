@@ -35,12 +35,16 @@ class VirtualCamera:
         centre = np.divide(size_of(scene.image_bgr), 2)
         scale = self.zoom * (1 + 0.02 * time_s) * np.sqrt(np.prod(SIZE_WH) / np.prod(2 * centre))
         warp = cv2.getRotationMatrix2D(centre.tolist(), roll_deg, scale)
-        warp[:, 2] += np.divide(SIZE_WH, 2) - centre + self.pan_px_s * (time_s - self.shake.seconds / 2)
+        warp[:, 2] += (
+            np.divide(SIZE_WH, 2) - centre + self.pan_px_s * (time_s - self.shake.seconds / 2)
+        )
         warp[:, 2] += FOCAL_PX * np.tan(np.radians([-heading_deg, pitch_deg]))
         # Beyond the picture is plain dark ground; a mirror image would hold unlabelled flames.
         image = cv2.warpAffine(scene.image_bgr, warp, SIZE_WH, borderValue=(40, 50, 45))
         noise = self.rng.standard_normal((*image.shape[:2], 1), dtype=np.float32) * SENSOR_NOISE
-        image = np.clip(self.shake.blurred(image, time_s, FOCAL_PX) + noise, 0, 255).astype(np.uint8)
+        image = np.clip(self.shake.blurred(image, time_s, FOCAL_PX) + noise, 0, 255).astype(
+            np.uint8
+        )
         moved = boxes.centres(scene.xyxy_px) @ warp[:, :2].T + warp[:, 2]
         whole = boxes.from_centres(moved, boxes.sizes(scene.xyxy_px) * scale)
         seen = boxes.clipped(whole, SIZE_WH)
@@ -64,7 +68,9 @@ def _linked(known: Floats, xyxy_px: Floats, frame: int) -> tuple[Floats, Ints]:
     ious = boxes.ious(known[:, :4], xyxy_px)
     matching = Matching(len(known), len(xyxy_px))
     recent = frame - known[:, 4] <= SAME_FRAMES
-    matching.match(lambda i, j: (ious * (ious >= SAME_IOU))[np.ix_(i, j)], np.ones(len(xyxy_px), bool), recent)
+    matching.match(
+        lambda i, j: (ious * (ious >= SAME_IOU))[np.ix_(i, j)], np.ones(len(xyxy_px), bool), recent
+    )
     ids, (rows, columns) = np.empty(len(xyxy_px), int), matching.pairs()
     ids[columns], ids[matching.free_boxes] = rows, len(known) + np.arange(matching.free_boxes.sum())
     known = np.vstack([known, np.zeros((matching.free_boxes.sum(), 5))])

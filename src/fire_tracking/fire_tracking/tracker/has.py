@@ -37,7 +37,7 @@ def match_simple_scenes(scene: Scene, matching: Matching, high: Flags) -> None:
 def drop_low_duplicates(scene: Scene, matching: Matching, low: Flags) -> None:
     """The second stage's dynamic filter: weak boxes that repeat a stronger one are dropped.
 
-    A part of a flame has a low IoU with the whole, so the threshold shrinks with the ratio of areas.
+    A part of a flame has a low IoU with the whole, so the threshold follows the ratio of areas.
     """
     if not low.any():
         return

@@ -67,7 +67,9 @@ def colour_mask(image_bgr: Pixels, wide: bool) -> Pixels:
 
 
 def similarity(first: Floats, second: Floats) -> Floats:
-    """The mean of contour and flow cosines, each in 0..1. NaN where PFM abstains: no flame colour."""
+    """The mean of contour and flow cosines, each in 0..1. NaN where PFM abstains: no flame
+    colour.
+    """
     contour = np.sum(first[..., CONTOUR] * second[..., CONTOUR], axis=-1)
     flow = np.sum(_unit(first[..., FLOW]) * _unit(second[..., FLOW]), axis=-1)
     coloured = (first[..., 0] > 0) & (second[..., 0] > 0)

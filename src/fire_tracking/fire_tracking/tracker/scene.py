@@ -38,7 +38,9 @@ class Scene:
         self.overlap = self.overlap_of(predicted, self.seen) * self.same_kind
 
     def overlap_of(self, first: Floats, second: Floats) -> Floats:
-        """The IoU of boxes given as centre and size, with the margin and weighting of the settings."""
+        """The IoU of boxes given as centre and size, with the margin and weighting of the
+        settings.
+        """
         if margin := self.settings.box_margin:
             grown = (1, 1, 1 + 2 * margin, 1 + 2 * margin)
             first, second = first * grown, second * grown
@@ -72,10 +74,11 @@ class Scene:
         """Overlap, direction, score, TC and PFM, gated."""
         settings, table = self.settings, self.table
         total = self.overlap[rows[:, None], columns]
-        allowed = total >= settings.min_iou
+        high = self.found.scores[columns[0]] >= settings.high_score  # A stage has one or the other.
+        allowed = total >= (settings.min_iou if high else settings.low_iou)
         if self.tc:
             chances = self._chances(self.tc, rows, columns, allowed)
-            allowed |= chances >= TC_SURE
+            allowed |= (chances >= TC_SURE) & high
             total += settings.tc_weight * chances
         # Without a choice to make, the other cues cannot change the result.
         if not allowed.any() or max(allowed.sum(0).max(), allowed.sum(1).max()) == 1:

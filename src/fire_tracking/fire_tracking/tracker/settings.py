@@ -22,6 +22,7 @@ _OCSORT: dict[str, Any] = {
     "reconfirm": True,
     "lifetime_s": 1.0,
     "min_iou": 0.3,
+    "low_iou": 0.5,
     "box_margin": 0.0,
     "reach_sizes": 0.0,
     "direction_weight": 0.2,
@@ -43,6 +44,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "tc_model": "generic",
         "low_score": 0.1,
         "start_score": 0.7,
+        "start_overlap": 0.8,
+        "min_iou": 0.2,
+        "low_iou": 0.45,
+        "height_modulated": True,
+        "score_weight": 0.7,
+        "direction_weight": 0.1,
+        "acceleration_noise": 150.0,
+        "smooth_boxes": True,
         "reconfirm": False,
     },
 }
@@ -73,6 +82,7 @@ class TrackerSettings(Group):
     lifetime_s: float = setting(3.0, "How long an unseen track can be recovered.", 0, 600)
 
     min_iou: float = setting(0.2, "The least overlap of a match.", 0.01, 1)
+    low_iou: float = setting(0.3, "The same for a box below high_score.", 0.01, 1)
     box_margin: float = setting(
         0.3, "Boxes grow by this share a side before overlap is taken.", 0, 3
     )

@@ -43,7 +43,9 @@ class Mamba(nn.Module):
         delta, b, c = self.x_proj(u).split(self.parts, dim=-1)
         delta = softplus(self.dt_proj(delta))
         kept = ((between @ delta)[:, :, None] * -self.A_log.exp().T).exp()
-        passed = (((later @ c) * (earlier @ b))[:, :, None] @ kept)[:, :, 0] * (earlier @ (delta * u))
+        passed = (((later @ c) * (earlier @ b))[:, :, None] @ kept)[:, :, 0] * (
+            earlier @ (delta * u)
+        )
         return self.out_proj((later.T @ passed + self.D * u) * silu(gate))
 
 

@@ -83,9 +83,11 @@ class Sampler:
 
 
 def _rows(sequence: Sequence) -> tuple[Floats, Floats, Floats, np.ndarray, Floats]:
-    """By id, then frame: box, time, camera motion, whether a track starts, and the nearest other."""
+    """By id, then frame: box, time, camera motion, whether a track starts, and the nearest
+    other.
+    """
     truth = read_truth(sequence.truth).targets
-    truth = truth[(boxes.sizes(truth.xyxy_px) >= 1).all(1)]
+    truth = truth[boxes.sizes(truth.xyxy_px).min(1) >= 1]
     stored = sequence.folder / "cmc.txt"
     motions = read_camera_motion(stored) if stored.exists() else {}
     to_first = [np.eye(3)]
@@ -93,7 +95,7 @@ def _rows(sequence: Sequence) -> tuple[Floats, Floats, Floats, np.ndarray, Float
         to_first.append(
             to_first[-1] @ np.linalg.inv(motions[frame]) if frame in motions else to_first[-1]
         )
-    offsets = [np.empty((0, 4))]
+    offsets: list[Floats] = [np.empty((0, 4))]
     for together in truth.in_frames(np.unique(truth.frames)):
         box = boxes.to_centre_size(together.xyxy_px)
         apart = np.linalg.norm(box[:, None, :2] - box[:, :2], axis=-1) + np.diag(
@@ -121,7 +123,9 @@ def _jittered(rng: np.random.Generator, centre_size: Floats, share: Floats) -> F
 
 
 def _near_misses(rng: np.random.Generator, centre_size: Floats) -> Floats:
-    """Other objects' boxes are mostly trivially far away; these are the ones worth telling apart."""
+    """Other objects' boxes are mostly trivially far away; these are the ones worth telling
+    apart.
+    """
     shape, size = centre_size.shape[:-1], centre_size[..., 2:]
     angle, distance = (
         rng.uniform(0, 2 * np.pi, shape),

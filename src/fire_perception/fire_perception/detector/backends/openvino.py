@@ -11,7 +11,7 @@ from fire_perception.boxes import Floats
 # Importing OpenVINO reports to its maker through its model converter, which is optional.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
-import openvino
+import openvino  # noqa: E402
 
 
 class OpenVino:

@@ -72,7 +72,7 @@ def convert(settings: Settings, out: Path, first_frame: int | None = None) -> It
                 tracks = Tracks(
                     rows.ids,
                     0 * rows.ids,
-                    ones * State.ACTIVE,
+                    np.full(len(rows), State.ACTIVE),
                     rows.xyxy_px,
                     ones,
                     ones,

@@ -118,7 +118,7 @@ class Bag:
     def frames(
         self, image_topic: str, readers: dict[str, Callable[[Any], None]]
     ) -> Iterator[Frame]:
-        number, unread, waiting = 0, [], deque[tuple[int, int, Callable[[], Any]]]()
+        number, unread, waiting = 0, list[str](), deque[tuple[int, int, Callable[[], Any]]]()
 
         def due(now_ns: float) -> Iterator[Frame]:
             while waiting and (
@@ -144,7 +144,8 @@ class Bag:
         if unread:
             failure = InputError if len(unread) == number else DamagedInputError
             raise failure(
-                f"{self.path}: {len(unread)} of {number} pictures on {image_topic} cannot be read: {unread[0]}"
+                f"{self.path}: {len(unread)} of {number} pictures on {image_topic} cannot be "
+                f"read: {unread[0]}"
             )
         if self.damage:
             raise DamagedInputError(self.damage)

@@ -31,7 +31,7 @@ def typestore() -> Any:
     folders = [package, *(root / "fire_msgs" for root in (package.parents[1], *installed))]
     files = next(filter(None, (sorted(folder.glob("msg/*.msg")) for folder in folders)), [])
     store = get_typestore(Stores.ROS2_JAZZY)
-    types = {}
+    types: dict[str, Any] = {}
     for file in files:
         types |= get_types_from_msg(file.read_text(), f"fire_msgs/msg/{file.stem}")
     store.register(types)

@@ -45,7 +45,9 @@ class FlightLog(Columns):
 
     @classmethod
     def of(cls, path: Path, rows: list[dict[str, float]], holds: str) -> "FlightLog":
-        """The rows that have a fix, in order of time. `holds` says what the file has if none has."""
+        """The rows that have a fix, in order of time. `holds` says what the file has if none
+        has.
+        """
         log = cls(
             *(np.array([row.get(f.name, math.nan) for row in rows], float) for f in fields(cls))
         )
@@ -80,7 +82,8 @@ def fill(poses: PoseBuffer, log: FlightLog, has_dem: bool) -> list[str]:
     nominal = _fill_lens(poses, log)
     if nominal:
         notes.append(
-            f"The field of view, {poses.stated_hfov_deg:.0f}°, is from the nominal focal length; --hfov or --camera-info is more exact."
+            f"The field of view, {poses.stated_hfov_deg:.0f}°, "
+            "is from the nominal focal length; --hfov or --camera-info is more exact."
         )
     stamps_ns = np.rint(log.time_s * NS_PER_S).astype(np.int64).tolist()
     flat = origin.to_map(np.column_stack([log.longitude, log.latitude]))
@@ -129,7 +132,10 @@ def _why_no_height(log: FlightLog) -> str:
     if np.isfinite(log.amsl_m).any():
         return "The log's heights are above sea level only; give --dem or pose.takeoff_amsl_m."
     if np.isfinite(log.altitude_m).any():
-        return "The log does not say what its altitude is above; set pose.log_altitude to takeoff or sea."
+        return (
+            "The log does not say what its altitude is above; "
+            "set pose.log_altitude to takeoff or sea."
+        )
     return "The log has no heights."
 
 

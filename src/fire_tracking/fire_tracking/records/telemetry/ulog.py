@@ -44,7 +44,9 @@ def fill_from_ulog(poses: PoseBuffer, path: Path, offset_s: float) -> list[str]:
     for name in PX4_TOPICS:
         for row in _rows(topics.get(name, {}), zero_us):
             getattr(reader, name)(row)
-    if not poses.positions.samples and _fill_from_gnss(poses, _rows(topics.get(GNSS_TOPIC, {}), zero_us)):
+    if not poses.positions.samples and _fill_from_gnss(
+        poses, _rows(topics.get(GNSS_TOPIC, {}), zero_us)
+    ):
         return ["The estimator never had a position, so the raw GNSS fixes were used."]
     if not poses.positions.samples:
         held = (
@@ -67,7 +69,9 @@ def _fill_from_gnss(poses: PoseBuffer, rows: list[SimpleNamespace]) -> bool:
         else:
             longitude, latitude, amsl_m = row.longitude_deg, row.latitude_deg, row.altitude_msl_m
         origin = origin or Origin(latitude, longitude, amsl_m, on_ground=True)
-        position = np.append(origin.to_map(np.array([longitude, latitude])), amsl_m - origin.to_amsl(0))
+        position = np.append(
+            origin.to_map(np.array([longitude, latitude])), amsl_m - origin.to_amsl(0)
+        )
         poses.positions.add(1000 * row.timestamp, position, Fix(origin, sigma_m=row.eph))
     return origin is not None
 

@@ -1,0 +1,7 @@
+# An x86_64 desktop with an NVIDIA GPU, with ROS 2 Jazzy. Linted, but never built: see docs/install.md.
+FROM nvidia/cuda:12.8.1-cudnn-runtime-ubuntu24.04
+WORKDIR /opt/firetrack/source
+COPY . .
+RUN docker/install.sh jazzy "cuda-python>=12.6.1,<13" "tensorrt-cu12>=10.3,<11"
+ENTRYPOINT ["/opt/firetrack/source/docker/entrypoint.sh"]
+CMD ["ros2", "launch", "fire_tracking", "onboard.launch.py"]

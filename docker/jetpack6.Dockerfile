@@ -1,0 +1,7 @@
+# JetPack 6.1 or 6.2, with ROS 2 Humble. Linted, but never built: see docs/install.md.
+FROM nvcr.io/nvidia/l4t-jetpack:r36.4.0
+WORKDIR /opt/firetrack/source
+COPY . .
+RUN docker/install.sh humble "cuda-python>=12.6.1,<13"
+ENTRYPOINT ["/opt/firetrack/source/docker/entrypoint.sh"]
+CMD ["ros2", "launch", "fire_tracking", "onboard.launch.py"]

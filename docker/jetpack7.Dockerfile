@@ -1,0 +1,7 @@
+# JetPack 7, with ROS 2 Jazzy. Linted, but never built: see docs/install.md.
+FROM nvcr.io/nvidia/tensorrt:25.08-py3
+WORKDIR /opt/firetrack/source
+COPY . .
+RUN docker/install.sh jazzy "cuda-python>=13,<14"
+ENTRYPOINT ["/opt/firetrack/source/docker/entrypoint.sh"]
+CMD ["ros2", "launch", "fire_tracking", "onboard.launch.py"]
