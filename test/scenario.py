@@ -38,7 +38,9 @@ class Scenario:
     def fires(self):
         return list(self.ground.map.fires.values())
 
-    def fly(self, seconds, flames, camera=(0, -100, 100), aim=(0, 0, 0), kind=0, image=None):
+    def fly(
+        self, seconds, flames, camera=(0, -100, 100), aim=(0, 0, 0), kind=0, image=None, score=0.9
+    ):
         """`flames`, `camera` and `aim` are places, or functions of time that give them."""
         for _ in range(round(seconds * FPS)):
             self.time_s += 1 / FPS
@@ -58,7 +60,7 @@ class Scenario:
                 self.pipeline.poses.gimbals.add(stamp_ns, frames.attitude_from_angles(*angles))
             boxes = np.tile(pixels[seen], 2) + (-8, -7, 8, 7)
             self.last = self.pipeline.assess(
-                observed(self.time_s, boxes, kinds=kind, size_wh=SIZE, image=image)
+                observed(self.time_s, boxes, score, kinds=kind, size_wh=SIZE, image=image)
             )
             self.alerts += [fire.id for fire in self.last.changes.alerts]
             self.each(self.last)

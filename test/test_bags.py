@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,21 @@ def bag_of(path, topics=("/cam/image",), mcap=True, frames=6):
             )
     bag.close()
     return Path(path)
+
+
+def test_px4_topics_without_definitions_are_noted_and_the_pictures_still_read(firetrack):
+    bag = BagWriter(Path("bag"), mcap=False)
+    header = header_message(make, ns(1), "cam")
+    bag.write("/image", ns(1), image_message(make, header, texture(160, 120)))
+    kind = "px4_msgs/msg/VehicleAttitude"
+    attitude = bag.bag.add_connection(
+        "/fmu/out/vehicle_attitude", kind, msgdef="", rihs01="RIHS01_0"
+    )
+    bag.bag.write(attitude, ns(1), bytes(40))
+    bag.close()
+    with closing(sqlite3.connect("bag/bag.db3")) as database, database:
+        database.execute("DELETE FROM message_definitions")
+    assert "does not define its type" in firetrack("run", "bag").out
 
 
 def test_several_image_topics_are_listed_and_one_can_be_chosen(firetrack):

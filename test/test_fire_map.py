@@ -87,6 +87,12 @@ def test_smoke_gives_a_bearing_then_an_origin_once_bearings_cross_and_never_a_ta
     assert world.ground.targets == []
 
 
+def test_a_track_that_stays_weak_is_never_a_fire():
+    world = Scenario()
+    world.fly(0.8, [HERE])
+    assert (len(world.fly(20, [HERE], score=0.3).tracks), world.alerts) == (1, [])
+
+
 def test_a_puff_of_smoke_raises_no_alert():
     world = Scenario()
     for flames, seconds in (([HERE], 2), ([], 10)):

@@ -46,8 +46,8 @@ class Loop:
             **self.faults,
         )
 
-    def engage(self, follow_head=False):
-        assert self.guidance.select(Mode.ORBIT, 1, follow_head, self.situation()) is None
+    def engage(self, follow_head=False, fire_id=1):
+        assert self.guidance.select(Mode.ORBIT, fire_id, follow_head, self.situation()) is None
         self.run(0.5)
         self.vehicle.switch(px4.OFFBOARD)
         return self
@@ -140,11 +140,12 @@ def test_it_follows_a_moving_head():
     assert np.linalg.norm(loop.vehicle.position[:2] - (30, 0)) == pytest.approx(80, abs=4)
 
 
-def test_it_follows_its_fire_into_an_older_one():
-    loop = Loop({1: fire(0, 0)}).engage()
+@pytest.mark.parametrize(("other", "note"), [(2, "orbiting fire 2"), (9, "holding")])
+def test_it_follows_its_fire_into_an_older_one_but_takes_up_no_new_one(other, note):
+    loop = Loop({7: fire(0, 0)}).engage(fire_id=7)
     loop.run(1)
-    loop.fires = {7: fire(5, 0, 12)}
-    assert loop.run(5).note == "orbiting fire 7"
+    loop.fires = {other: fire(5, 0, 12)}
+    assert loop.run(2).note.startswith(note)
 
 
 def test_it_climbs_for_a_hill_and_stays_under_the_ceiling_over_a_valley():

@@ -31,7 +31,9 @@ def test_arguments_override_the_config_file_and_get_their_types(tmp_path):
     }
 
 
-@pytest.mark.parametrize("arguments", [{"backend": "tpu"}, {"guidance": "maybe"}])
+@pytest.mark.parametrize(
+    "arguments", [{"backend": "tpu"}, {"guidance": "maybe"}, {"camera": "none.mp4"}]
+)
 def test_a_mistake_stops_the_launch(arguments):
     with pytest.raises(InputError, match=next(iter(arguments))):
         onboard_plan(arguments)

@@ -8,6 +8,7 @@ from typing import Any
 
 from fire_perception.errors import InputError
 from fire_perception.settings import flattened, validated
+from fire_perception.sources.address import is_live
 from fire_tracking.records.config import given_values
 from fire_tracking.records.kinds import bag_parts
 from fire_tracking.settings import Settings
@@ -61,6 +62,13 @@ SETTING_OF = {
     "record": "output.record",
     "seed": "simulator.seed",
 }
+FILE_SETTINGS = (
+    "camera.source",
+    "detector.model",
+    "ground.dem",
+    "pose.calibration",
+    "targets.exclusions",
+)
 SIM_PX4_NAMESPACE = "simulated_px4"
 
 
@@ -148,4 +156,7 @@ def _values(arguments: Mapping[str, str], fixed: Mapping[str, Any]) -> dict[str,
     }
     given |= fixed
     typed = flattened(validated(Settings, given).model_dump())
+    for name in FILE_SETTINGS:  # A node would fail on it, and be started again for ever.
+        if typed[name] and not is_live(typed[name]) and not Path(typed[name]).expanduser().exists():
+            raise InputError(f"{typed[name]}: no such file, for {name}")
     return {name: typed[name] for name in given if typed[name] is not None}

@@ -43,7 +43,11 @@ TOPICS = {
         "out",
         ("One newly confirmed fire. The last 100 are latched."),
     ),
-    "fire/fronts": ("fire_msgs/msg/FireFrontArray", "out", "Outlines and spread, with each frame."),
+    "fire/fronts": (
+        "fire_msgs/msg/FireFrontArray",
+        "out",
+        "Outlines and spread of the 100 fires seen last, with each frame.",
+    ),
     "fire/suppression_targets": (
         "fire_msgs/msg/SuppressionTargetArray",
         "out",

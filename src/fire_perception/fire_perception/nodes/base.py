@@ -31,6 +31,8 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 Health = tuple[bytes, str, dict[str, Any]]
 
 DIAGNOSTICS_S = 0.2
+# Everything is missing at first, which is published but not worth a line in the log.
+QUIET_START_S = 2.0
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 BAD_INPUT = 2
 
@@ -106,6 +108,7 @@ class FireNode(Node):
         self._threads.append(threading.Thread(target=loop, daemon=True))
 
     def begin(self) -> None:
+        self._begun_s = time.monotonic()
         self.repeat(self._report)
         for thread in self._threads:
             thread.start()
@@ -134,6 +137,8 @@ class FireNode(Node):
                     level=level, name=name, message=message, hardware_id=place, values=values
                 )
             )
+            if time.monotonic() - self._begun_s < QUIET_START_S:
+                continue
             if level != self._levels.get(stage, OK):
                 logging.getLogger("firetrack").log(
                     logging.INFO if level == OK else logging.WARNING, "%s: %s", stage, message

@@ -25,7 +25,8 @@ def open_source(settings: CameraSettings) -> Source:
     if name.startswith(GSTREAMER_PREFIX):
         return Source(gstreamer_frames(name))
     if not is_live(name):
-        path = Path(name)
+        path = Path(name).expanduser()
+        name = str(path)
         if not path.exists():
             raise InputError(f"{name}: no such file or folder")
         if is_sequence(path):

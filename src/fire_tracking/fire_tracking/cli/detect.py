@@ -25,6 +25,8 @@ def detect_pictures(images: Path, out: Path, settings: DetectorSettings, overwri
         raise InputError(f"{out}: already exists; choose another --out, or add --overwrite")
     pictures = _pictures(images)
     cv2.setNumThreads(0)
+    if "min_score" not in settings.model_fields_set:  # Average precision needs the weak boxes too.
+        settings = settings.model_copy(update={"min_score": 0.01})
     if settings.tiles_per_frame:  # A still has no next frame to leave tiles for.
         settings = settings.model_copy(update={"tiles_per_frame": 10_000})
     workers = worker_count(settings)

@@ -115,7 +115,7 @@ def detect(
     images: Annotated[Path, Argument(help="A picture, a folder of pictures, or a COCO file.")],
     out: Annotated[Path, Option(metavar="FILE", help="For the boxes, as COCO results.")],
     min_score: Annotated[
-        float | None, Option(metavar="S", help="Drop boxes below this. Default: 0.1.")
+        float | None, Option(metavar="S", help="Drop boxes below this. Default: 0.01.")
     ] = None,
     model: Model = None,
     config: Config = None,

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+import shapely
 
 from fire_perception import boxes
 from fire_perception.boxes import Floats
@@ -29,6 +30,7 @@ FPS, BOX_JITTER, MISSED = 10, 0.08, 0.15
 SPREAD_AT_S, AWAY_S, BACK_S = 60.0, 60.0, 5.0
 # A fire farther than this from the truth counts as not found, and as an error of this size.
 FOUND_M = 30.0
+SPOT_RADIUS_M = 5.0
 
 
 @dataclass
@@ -96,11 +98,14 @@ class _Trial:
         *_, (_, _, tracks) = self._fly(SPREAD_AT_S + AWAY_S, SPREAD_AT_S + AWAY_S + BACK_S, 1000)
         rows = self.ground.map.rows_of(tracks.ids)
         owners = self.flight.blaze.flames(0).fire_ids[tracks.ids - 1001]
-        for number, fire in enumerate(before, 2):
-            if fire and (own := rows[owners == number]).size:
-                tally.ids_kept.append(
-                    bool(own[0] >= 0 and self.ground.map.seats.fire_ids[own[0]] == fire.id)
-                )
+        front = self.flight.blaze.outline(SPREAD_AT_S + AWAY_S + BACK_S)
+        for number, (spot, fire) in enumerate(zip(self.spots, before, strict=True), 2):
+            # A fire that the front has reached meanwhile is rightly part of it.
+            apart = (
+                front.distance(shapely.Point(spot)) > self.ground.settings.link_m + SPOT_RADIUS_M
+            )
+            if fire and apart and (own := rows[owners == number]).size:
+                tally.ids_kept.append(fire.id in self.ground.map.seats.fire_ids[own[own >= 0]])
 
     def _fly(
         self, start_s: float, end_s: float, first_id: int = 0

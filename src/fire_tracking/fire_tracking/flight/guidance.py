@@ -147,7 +147,8 @@ class Guidance:
         """The chosen fire or, once it has joined an older one, that one."""
         if self.fire_id not in now.fires and self._last_place is not None:
             for fire_id, fire in now.fires.items():
-                if np.linalg.norm(fire.place[:2] - self._last_place[:2]) <= fire.radius_m:
+                covers = np.linalg.norm(fire.place[:2] - self._last_place[:2]) <= fire.radius_m
+                if covers and fire_id < self.fire_id:
                     self.fire_id = fire_id
         chosen = now.fires.get(self.fire_id)
         self._last_place = chosen.place if chosen else self._last_place

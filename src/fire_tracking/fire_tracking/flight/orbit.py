@@ -15,6 +15,8 @@ from fire_tracking.flight.settings import GuidanceSettings
 from fire_tracking.ground.frames import wrapped
 
 RADIAL_GAIN_PER_M = 0.08
+# It widens an orbit in a spiral: going round shrinks the errors that called for the width.
+OUTWARD_RAD = math.radians(35)
 LOOK_AHEAD_S, SPARE_M = 10.0, 3.0
 # Turns away from the wanted course to try, in order, when that is blocked.
 DETOURS_RAD = np.radians([0, -30, 30, -60, 60, -90, 90])
@@ -41,7 +43,9 @@ def orbited(
     east, north = position[:2] - centre[:2]
     outward_rad = math.atan2(north, east)
     short_m = space.orbit_radius_m(centre[:2], radius_m) - math.hypot(east, north)
-    course_rad = outward_rad + math.pi / 2 - math.atan(RADIAL_GAIN_PER_M * short_m)
+    course_rad = (
+        outward_rad + math.pi / 2 - min(math.atan(RADIAL_GAIN_PER_M * short_m), OUTWARD_RAD)
+    )
     speed_m_s = 0.0 if slowed else settings.max_speed_m_s
     climb_m_s = _climb(position, course_rad, space)
 

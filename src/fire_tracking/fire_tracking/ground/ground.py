@@ -24,7 +24,9 @@ from fire_tracking.ground.targets import ranked_targets
 from fire_tracking.ground.terrain import Elevation, Level, Relief, Terrain, relief_at
 from fire_tracking.tracker.tracks import State, Tracks
 
-WINDOW_S, FRONTS_S = 0.5, 2.0
+WINDOW_S, SURVEY_S = 0.5, 2.0
+# Fronts are the slowest step, so each window takes only some, and no frame waits for them all.
+FRONTS_SHARE = 0.25
 # The error that dead reckoning adds each second, unless the autopilot says more.
 DRIFT_M_S = 0.5
 # A frame stands for no more time than this as evidence, however slow the camera.
@@ -73,7 +75,7 @@ class Ground:
         self._pose: CameraPose | None = None
         self._window, self._unfronted = Window(), set[int]()
         self._waiting = self.known.fires
-        self._now_s = self._window_s = self._fronts_s = self._aided_s = -math.inf
+        self._now_s = self._window_s = self._surveyed_s = self._aided_s = -math.inf
 
     def update(
         self,
@@ -86,7 +88,7 @@ class Ground:
         now_s, last_s = observation.stamp_ns / NS_PER_S, self._now_s
         if now_s < last_s:  # A replay began again, or the clock stepped back.
             self._break(0.0)
-            self._window_s = self._fronts_s = last_s = -math.inf
+            self._window_s = self._surveyed_s = last_s = -math.inf
         self._now_s = now_s
         if pose is None:
             self.targets = []
@@ -95,24 +97,17 @@ class Ground:
         rays, widths = base_rays(pose, tracks.xyxy_px)
         real = (tracks.states == State.ACTIVE) & (not repeated)
         step_s = min(now_s - last_s, MAX_FRAME_S) if last_s > -math.inf else 0.0
+        # A weak box keeps a track going, but an autumn crown can stay weak for minutes.
+        evidence_s = step_s * (tracks.scores[real] >= self.settings.confirm_score)
         self._window.add(
-            tracks.ids[real], tracks.kinds[real], pose, rays[real], widths[real], step_s, now_s
+            tracks.ids[real], tracks.kinds[real], pose, rays[real], widths[real], evidence_s, now_s
         )
         if now_s - self._window_s >= WINDOW_S:
             self.map.keep_tracks(tracks.ids)
             self._close_window(pose)
-            if now_s - self._fronts_s >= FRONTS_S or self.map.changes.alerts:
-                self._update_fronts()
-                if self.known.elevation:
-                    self._check_dem(pose)
-                if (
-                    self.origin
-                    and observation.sight == Sight.CLEAR
-                    and observation.image_bgr is not None
-                ):
-                    self.coverage.add(
-                        pose, self.origin, self.terrain(pose), observation.image_bgr.shape[1]
-                    )
+            self._update_fronts(FRONTS_SHARE)
+            if now_s - self._surveyed_s >= SURVEY_S:
+                self._survey(observation, pose)
             self._update_targets()
         withheld = pose.fix.dead_reckoning
         self.targets = [t for t in self.targets if t.expires_s > now_s and not withheld]
@@ -202,9 +197,23 @@ class Ground:
         keys = self.map.update(seen, self.terrain(pose), *self._errors(pose), trusted)
         self.fronts.meter.add(Moment(self._now_s, pose, keys, seen))
 
-    def _update_fronts(self) -> None:
-        self.fronts.update(self.map.fires, self._unfronted | self.map.changes.updated)
-        self._unfronted, self._fronts_s = set(), self._now_s
+    def _update_fronts(self, share: float = 1.0) -> None:
+        """Fires that have come or gone, and this share of those that only changed, stalest
+        first.
+        """
+        fronts, due = self.fronts.fronts, self._unfronted | self.map.changes.updated
+        known = sorted(
+            due & fronts.keys() & self.map.fires.keys(), key=lambda i: fronts[i].fire.last_s
+        )
+        self._unfronted = set(known[math.ceil(share * len(known)) :])
+        self.fronts.update(self.map.fires, due - self._unfronted)
+
+    def _survey(self, observation: Observation, pose: CameraPose) -> None:
+        self._surveyed_s, image = self._now_s, observation.image_bgr
+        if self.known.elevation:
+            self._check_dem(pose)
+        if self.origin and observation.sight == Sight.CLEAR and image is not None:
+            self.coverage.add(pose, self.origin, self.terrain(pose), image.shape[1])
 
     def _check_dem(self, pose: CameraPose) -> None:
         if not self.relief:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -69,12 +70,17 @@ class Lens:
         depth = np.maximum(optical[..., 2:], 1e-6)
         return optical[..., :2] / depth * self.focal_px + self.centre_px
 
-    def sees(self, optical: Floats) -> Flags:
+    @cached_property
+    def _edges_px(self) -> Floats:
+        """The middle of the left, top, right and bottom edges, with distortion undone."""
         width, height = self.size_wh
         edges = np.array(
             [[0, height / 2], [width / 2, 0], [width, height / 2], [width / 2, height]]
         )
-        left, top, right, bottom = self.pixels(self.rays(edges))
+        return self.pixels(self.rays(edges))
+
+    def sees(self, optical: Floats) -> Flags:
+        left, top, right, bottom = self._edges_px
         point = self.pixels(optical)
         within = (point >= (left[0], top[1])) & (point <= (right[0], bottom[1]))
         return within.all(-1) & (optical[..., 2] > 0)

@@ -72,7 +72,8 @@ class GroundSettings(Group):
     heading_sigma_deg: float = setting(1.0, "The heading error that does not.", 0.01, 45)
     tilt_sigma_deg: float = setting(0.3, "The pitch error that does not.", 0.01, 20)
     confirm_s: float = setting(1.5, "A flame is a fire once seen for this long in all.", 0, 600)
-    smoke_confirm_s: float = setting(5.0, "The same for smoke.", 0, 600)
+    confirm_score: float = setting(0.5, "Only sightings that score this much count for that.", 0, 1)
+    smoke_confirm_s: float = setting(5.0, "The time for smoke.", 0, 600)
     link_m: float = setting(8.0, "Flames with less ground between them are one fire.", 0, 500)
     forecast_s: float = setting(30.0, "How far ahead an outline is predicted.", 0, 600)
     journal: str = setting(

@@ -59,12 +59,12 @@ class Window:
         pose: CameraPose,
         rays: Floats,
         widths: Floats,
-        step_s: float,
+        seen_s: Floats,
         now_s: float,
     ) -> None:
         rows = np.empty((len(ids), 11))
         rows[:, 0], rows[:, 1], rows[:, 2:5], rows[:, 5:8] = ids, kinds, pose.position, rays
-        rows[:, 8], rows[:, 9], rows[:, 10] = widths, step_s, now_s
+        rows[:, 8], rows[:, 9], rows[:, 10] = widths, seen_s, now_s
         self.frames.append(rows)
 
     def close(self) -> Sightings:

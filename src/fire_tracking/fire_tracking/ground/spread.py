@@ -19,8 +19,8 @@ from fire_tracking.ground.sightings import Sightings
 MEMORY_S, BIN_S, MIN_BINS = 75.0, 4.0, 5
 ANGLES_RAD = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 DIRECTIONS = np.stack([np.cos(ANGLES_RAD), np.sin(ANGLES_RAD)])
-# Seen from a moving aircraft, a still fire wanders by about its position's error.
-WANDER_SHARE = 0.9
+# As the GNSS offset drifts and its flames shift, a still fire wanders by about this.
+WANDER_M = 2.0
 REACH_SIGMA_M = 1.5
 MIN_RATE_M_S = 0.05
 
@@ -54,7 +54,11 @@ class SpreadMeter:
 
     def measure(self, fires: list[Fire]) -> list[Advance]:
         moments = list(self.moments)
-        if not moments or moments[-1].time_s - moments[0].time_s < BIN_S * (MIN_BINS - 1):
+        if (
+            not fires
+            or not moments
+            or moments[-1].time_s - moments[0].time_s < BIN_S * (MIN_BINS - 1)
+        ):
             return [Advance(Spread())] * len(fires)
         keys = np.concatenate([moment.seat_keys for moment in moments])
         when = np.repeat(np.arange(len(moments)), [len(moment.seat_keys) for moment in moments])
@@ -79,8 +83,11 @@ class SpreadMeter:
         return advances
 
 
-def _without_sway(reach: Floats, ago_s: Floats, sways: Floats) -> tuple[Floats, Floats]:
-    """The reach with the aircraft's part taken out, and how many sigmas of each error that was."""
+def _without_sway(reach: Floats, ago_s: Floats, sways: Floats) -> tuple[Floats, Floats, float]:
+    """The reach with the aircraft's part taken out, and how many sigmas of each error that was.
+
+    Last comes the doubt that this leaves in a rate: on a straight course, sway looks like spread.
+    """
     steady = np.column_stack([np.ones_like(ago_s), ago_s])
     unsteady = np.eye(len(ago_s)) - steady @ np.linalg.pinv(steady)
     effects = (sways @ DIRECTIONS).transpose(1, 0, 2)
@@ -88,7 +95,10 @@ def _without_sway(reach: Floats, ago_s: Floats, sways: Floats) -> tuple[Floats, 
     # Neighbouring directions see the same flames, so a bin is worth about two measurements.
     firmness = np.eye(2) * REACH_SIGMA_M**2 * len(ANGLES_RAD) / 2
     errors = np.linalg.solve(design @ design.T + firmness, design @ (unsteady @ reach).ravel())
-    return reach - np.tensordot(errors, effects, 1), errors
+    left = np.linalg.solve(design @ design.T + firmness, firmness)
+    drifts = np.tensordot(np.linalg.pinv(steady)[1], sways, 1)
+    doubt_m_s = float(np.sqrt(np.trace(drifts.T @ left @ drifts)))
+    return reach - np.tensordot(errors, effects, 1), errors, doubt_m_s
 
 
 def _advance(fire: Fire, points: Floats, sways: Floats, times_s: Floats, watched: Flags) -> Advance:
@@ -104,15 +114,17 @@ def _advance(fire: Fire, points: Floats, sways: Floats, times_s: Floats, watched
     in_bin = bins == np.flatnonzero(known)[:, None]
     mean_of_bin = in_bin / in_bin.sum(1, keepdims=True)
     ago_s = mean_of_bin @ (times_s[-1] - times_s)
-    reach, errors = _without_sway(reach[known], ago_s, np.tensordot(mean_of_bin, sways, 1))
+    reach, errors, doubt_m_s = _without_sway(
+        reach[known], ago_s, np.tensordot(mean_of_bin, sways, 1)
+    )
     # Theil and Sen's slope: a flame that hides for a while does not tilt it.
     late, early = np.triu_indices(len(reach), 1)
     far = ago_s[early] - ago_s[late] >= np.ptp(ago_s) / 3
     slopes = (reach[late] - reach[early])[far] / (ago_s[early] - ago_s[late])[far, None]
     rates = np.median(slopes, axis=0)
     scatter_m = float(np.std(reach + ago_s[:, None] * rates, axis=0).mean())
-    wander_m = WANDER_SHARE * np.sqrt(fire.covariance[0, 0] + fire.covariance[1, 1])
-    sigma = float(np.hypot(wander_m, scatter_m * np.sqrt(12 / len(reach))) / np.ptp(ago_s))
+    sigma = float(np.hypot(WANDER_M, scatter_m * np.sqrt(12 / len(reach))) / np.ptp(ago_s))
+    sigma = float(np.hypot(sigma, doubt_m_s))
 
     drift = DIRECTIONS @ rates * 2 / len(rates)
     direction = float(np.arctan2(drift[1], drift[0]))

@@ -1,5 +1,6 @@
 """Tracks, fires, fronts and targets as ROS messages. `Make` is in fire_perception.messages."""
 
+import heapq
 import math
 from typing import Any
 
@@ -20,6 +21,7 @@ from fire_tracking.records.calibration import camera_matrix
 from fire_tracking.topics import TYPES
 
 MAP_FRAME = "map"
+MAX_FRONTS = 100
 NOWHERE = np.full(3, np.nan)
 
 
@@ -151,9 +153,9 @@ class Outputs:
         ]
 
     def fronts(self) -> Any:
-        return self._on_map(
-            "fire/fronts", fronts=self._each(self.ground.current_fronts(), self._front)
-        )
+        # This goes out with every frame, so it must stay small however long the flight.
+        newest = heapq.nlargest(MAX_FRONTS, self.ground.current_fronts(), lambda f: f.fire.last_s)
+        return self._on_map("fire/fronts", fronts=self._each(newest, self._front))
 
     def targets(self) -> Any:
         return self._on_map(

@@ -58,11 +58,7 @@ def open_recording(
     if not is_sequence(path) and bag_parts(path):
         return _bag(path, settings, telemetry)
     photographs = files_in_order(path.iterdir() if path.is_dir() else [path], IMAGE_SUFFIXES)
-    if (
-        path.is_dir()
-        and not is_sequence(path)
-        and (videos := files_in_order(path.glob("**/*"), VIDEO_SUFFIXES))
-    ):
+    if path.is_dir() and not is_sequence(path) and (videos := _videos_in(path)):
         recording = _card(path, videos, settings, telemetry)
         if photographs:
             recording.notes.append(
@@ -83,6 +79,12 @@ def open_recording(
         recording.frames, recording.length = opened.frames, opened.length
     _add_log(recording, settings, telemetry, _log_beside(path))
     return recording
+
+
+def _videos_in(folder: Path) -> list[Path]:
+    """Without the marked-up ones of earlier runs."""
+    videos = files_in_order(folder.glob("**/*"), VIDEO_SUFFIXES)
+    return [video for video in videos if not video.with_name("tracks.txt").exists()]
 
 
 def _log_beside(path: Path) -> Path | None:
@@ -139,6 +141,11 @@ def _bag(path: Path, settings: Settings, telemetry: Path | None) -> Recording:
         bag.topics[topic][1],
         poses,
     )
+    recording.notes += [
+        f"{name} was not used: the bag does not define its type."
+        for name in bag.undefined
+        if "fmu/out" in name
+    ][:1]
     _add_log(recording, settings, telemetry, None)
     return recording
 

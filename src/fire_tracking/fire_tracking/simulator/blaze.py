@@ -32,7 +32,7 @@ class Blaze:
         self.way = np.array([np.cos(self.direction_rad), np.sin(self.direction_rad)])
         self.wind_m_s = self.way * rng.uniform(2, 4)
         self.start = -16 * self.way
-        # One spot fire downwind, beyond the front's reach in two minutes, and the rest around.
+        # One spot fire downwind, and the rest around.
         turns = self.direction_rad + np.array([0.62, -1.45, 1.9, 3.0]) + rng.uniform(-0.1, 0.1, 4)
         distances_m = rng.uniform(44, 56, 4)
         self.spots = np.column_stack([np.cos(turns), np.sin(turns)]) * distances_m[:, None]

@@ -47,9 +47,13 @@ class Bag:
         for connection in (c for reader in self.readers for c in reader.connections if c.msgcount):
             count = self.topics.get(connection.topic, ("", 0))[1] + connection.msgcount
             self.topics[connection.topic] = connection.msgtype, count
+        # Humble's bags hold no definitions, so only standard types and ours can be read there.
+        defined = self.readers[0].typestore.fielddefs
+        self.undefined = [topic for topic, (kind, _) in self.topics.items() if kind not in defined]
 
     def of_type(self, *kinds: str) -> list[str]:
-        return sorted(topic for topic, (kind, _) in self.topics.items() if kind in kinds)
+        named = (topic for topic, (kind, _) in self.topics.items() if kind in kinds)
+        return sorted(set(named) - set(self.undefined))
 
     def raw(self, topics: set[str]) -> Iterator[tuple[str, int, bytes, Callable[[], Any]]]:
         """Topic, time of recording, bytes, and a function that decodes them."""
