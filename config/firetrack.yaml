@@ -243,7 +243,10 @@
     ## A flame is a fire once seen for this long in all. (0 to 600)
     # ground.confirm_s: 1.5
 
-    ## The same for smoke. (0 to 600)
+    ## Only sightings that score this much count for that. (0 to 1)
+    # ground.confirm_score: 0.5
+
+    ## The time for smoke. (0 to 600)
     # ground.smoke_confirm_s: 5.0
 
     ## Flames with less ground between them are one fire. (0 to 500)

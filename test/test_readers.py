@@ -328,7 +328,8 @@ CSV_LOGS = {
         "30.48,90,-45\n0.5,45.5,7.25,30.48,90,-45\n"
     ),
     "spreadsheet": (
-        "\ufeffFlight 3;;\r\n\r\nTime;LAT;LON;Rel Alt;Gimbal Yaw;Gimbal Pitch\r\n2026-07-01 "
+        "\ufeffFlight 3;;\r\n\r\nTime;LAT;LON;Rel\u00a0Alt\uff08m\uff09;Gimbal Yaw;Gimbal "
+        "Pitch\r\n2026-07-01 "
         "10:00:00;45,5;7,25;30,48;90;-45\r\n;;;;;\r\n2026-07-01 "
         "10:00:00,5;45,5;7,25;30,48;90;-45\r\n"
     ),

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,11 @@ def read_text(path: Path) -> str:
     return text
 
 
+def plain_text(text: str) -> str:
+    """With no-break spaces and full-width marks as their ordinary forms."""
+    return unicodedata.normalize("NFKC", text)
+
+
 def plain_name(name: str) -> str:
     """A column's name without case, spaces or punctuation."""
     return re.sub(r"[^a-z0-9]", "", name.lower())
@@ -32,7 +38,7 @@ def plain_name(name: str) -> str:
 
 def split_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """The line number and cells of each row that holds anything, with decimal points."""
-    lines = text.replace("\N{MINUS SIGN}", "-").split("\n")
+    lines = plain_text(text).replace("\N{MINUS SIGN}", "-").split("\n")
     # The data sets the separator, not a title above it or a note below.
     sample = max(lines[:50], key=lambda line: sum(map(str.isdigit, line))).strip()
     commas_are_decimal = " " in sample and re.fullmatch(r"(-?\d+(,\d+)? +)+-?\d+(,\d+)?", sample)

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from fire_perception.text import read_text
+from fire_perception.text import plain_text, read_text
 from fire_tracking.records.telemetry.flight_log import FlightLog
 
 # A number counts only if something follows it, so that a cut-off one is not read short.
@@ -40,7 +40,7 @@ NAMES = {
 
 
 def read_srt(path: Path) -> FlightLog:
-    cues = [cue for cue in _CUE_NUMBER.split(read_text(path).lower()) if cue.strip()]
+    cues = [cue for cue in _CUE_NUMBER.split(plain_text(read_text(path)).lower()) if cue.strip()]
     rows = [_row(cue) for cue in cues]
     if not any("time_s" in row for row in rows):  # Edited copies keep only the date and time.
         dates = [_date_s(cue) for cue in cues]
