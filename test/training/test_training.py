@@ -117,17 +117,17 @@ def test_every_network_learns_a_small_batch(architecture):
     batch = Batch(
         images, [torch.tensor([[20.0, 10, 50, 40, kind]]) for kind in Kind], [torch.empty(0, 5)] * 2
     )
-    grid, optimiser, losses = (
-        torch.from_numpy(anchor_grid((96, 64), network.strides)),
-        torch.optim.AdamW(network.parameters(), 3e-4, fused=True),
-        [],
-    )
-    for _ in range(8):
+    grid = torch.from_numpy(anchor_grid((96, 64), network.strides))
+    optimiser = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)
+    for _ in range(15):
         optimiser.zero_grad()
-        losses.append(detection_loss(*network(images), grid, batch, bool(network.best_boxes)))
-        losses[-1].backward()
+        logits, offsets = network(images)
+        detection_loss(logits, offsets, grid, batch, bool(network.best_boxes)).backward()
         optimiser.step()
-    assert min(losses) < 0.95 * losses[0]
+    cells, kinds = np.divmod(logits.flatten(1).argmax(1).numpy(), 2)
+    assert kinds.tolist() == list(Kind)
+    centres = grid[cells, :2] + offsets[[0, 1], cells, :2].detach()
+    assert (centres - torch.tensor([35, 25])).abs().max() < 10
 
 
 @pytest.mark.parametrize(("architecture", "millions"), [("yolox-s", 8.9), ("yolox-l", 54.1)])

@@ -10,9 +10,8 @@ from typing import Any
 
 from fire_perception.boxes import Pixels
 from fire_perception.detector.loading import load_detector
-from fire_perception.detector.model_info import ModelInfo
 from fire_perception.errors import InputError, one_line
-from fire_perception.frame import Frame, fitted
+from fire_perception.frame import Frame
 from fire_perception.mot.sequence import Sequence
 from fire_perception.observation import Observation
 from fire_perception.parallel import in_parallel, worker_count
@@ -21,7 +20,7 @@ from fire_tracking.pipeline import Pipeline
 from fire_tracking.records.kinds import bag_parts
 from fire_tracking.records.recording import open_recording
 from fire_tracking.records.results import BAG_FOLDER, Results, check_free, earlier_results
-from fire_tracking.records.stored import StoredDetections, read_camera_motion
+from fire_tracking.records.stored import StoredDetections, observation_with, read_camera_motion
 from fire_tracking.records.surroundings import surroundings
 from fire_tracking.records.video_writer import video_size
 from fire_tracking.settings import Settings
@@ -151,13 +150,7 @@ class Run:
                 observation = self.detector.observe(frame)
             else:
                 assert self.stored
-                size_wh = frame.picture.size_wh
-                image = frame.picture.bgr(
-                    fitted(size_wh, ModelInfo(architecture="").input_for(size_wh))
-                )
-                observation = Observation(
-                    frame.stamp_ns, size_wh, self.stored.at(frame.number), image
-                )
+                observation = observation_with(frame, self.stored.at(frame.number))
         picture = frame.picture.bgr(video_size(observation.source_wh)) if self.job.video else None
         return frame.number, observation, picture
 

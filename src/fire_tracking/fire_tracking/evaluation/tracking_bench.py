@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -14,9 +15,8 @@ import numpy as np
 from fire_perception.boxes import Floats
 from fire_perception.detector.loading import load_detector
 from fire_perception.detector.model_file import shipped_model
-from fire_perception.detector.model_info import ModelInfo
 from fire_perception.errors import InputError
-from fire_perception.frame import NS_PER_S, fitted
+from fire_perception.frame import NS_PER_S
 from fire_perception.mot.sequence import Sequence
 from fire_perception.mot.table import BoxTable
 from fire_perception.mot.truth import read_truth
@@ -24,7 +24,7 @@ from fire_perception.observation import Detections, Kind, Observation
 from fire_perception.settings import CameraSettings, DetectorSettings
 from fire_perception.sources.source import open_source
 from fire_tracking.evaluation.mot_scores import COMBINED, Scores, score_sequences
-from fire_tracking.records.stored import StoredDetections, read_camera_motion
+from fire_tracking.records.stored import StoredDetections, observation_with, read_camera_motion
 from fire_tracking.tracker.camera_motion import CameraMotion
 from fire_tracking.tracker.settings import TrackerSettings
 from fire_tracking.tracker.tracker import Tracker
@@ -105,13 +105,9 @@ class Case:
                 )
                 yield observation, stored.get(number, np.eye(3))
             return
-        camera, sizes = CameraMotion(), ModelInfo(architecture="")
+        camera = CameraMotion()
         for frame in open_source(CameraSettings(source=str(sequence.folder))).frames:
-            size_wh = frame.picture.size_wh
-            image = frame.picture.bgr(fitted(size_wh, sizes.input_for(size_wh)))
-            observation = Observation(
-                frame.stamp_ns, size_wh, found[rows[:, 0] == frame.number], image
-            )
+            observation = observation_with(frame, found[rows[:, 0] == frame.number])
             motion = camera.estimate(observation)
             yield observation, np.eye(3) if motion is None else motion
 
@@ -207,8 +203,12 @@ def described(case: Case) -> dict[str, Any]:
 def ask_peer(python: Path, job: dict[str, Any]) -> dict[str, float]:
     # -I keeps our own packages, and this folder, off the peers' path.
     command = [str(python), "-I", str(Path(__file__).with_name("peers.py"))]
+    # The peers keep their own choice of threads and libraries.
+    clean = {
+        k: v for k, v in os.environ.items() if k not in ("OPENBLAS_NUM_THREADS", "LD_LIBRARY_PATH")
+    }
     done = subprocess.run(
-        command, input=json.dumps(job), capture_output=True, text=True, check=False
+        command, env=clean, input=json.dumps(job), capture_output=True, text=True, check=False
     )
     if done.returncode:
         raise InputError(f"{python}: the peer failed: {done.stderr.strip().splitlines()[-1]}")

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from fire_perception.boxes import Floats
+from fire_perception.detector.model_info import ModelInfo
 from fire_perception.errors import InputError
+from fire_perception.frame import Frame, fitted
 from fire_perception.mot.table import read_boxes
-from fire_perception.observation import Detections, Kind
+from fire_perception.observation import Detections, Kind, Observation
 from fire_perception.text import read_numbers
 
 MAX_BOXES_PER_FRAME = 2000
@@ -38,6 +40,13 @@ class StoredDetections:
     def at(self, frame: int) -> Detections:
         start, end = self.frames.searchsorted((frame, frame + 1))
         return self.boxes[start:end]
+
+
+def observation_with(frame: Frame, found: Detections) -> Observation:
+    """Stored boxes, with the picture reduced as the shipped detector would reduce it."""
+    size_wh = frame.picture.size_wh
+    image = frame.picture.bgr(fitted(size_wh, ModelInfo(architecture="").input_for(size_wh)))
+    return Observation(frame.stamp_ns, size_wh, found, image)
 
 
 def read_camera_motion(path: Path) -> dict[int, Floats]:
