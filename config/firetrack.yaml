@@ -77,6 +77,9 @@
     ## PFM: widen the paper's range of flame colours.
     # tracker.wide_colours: true
 
+    ## Use TC and PFM for boxes below high_score too.
+    # tracker.cues_for_weak: false
+
     ## TC's weights: `fire`, `generic` or an ONNX file.
     # tracker.tc_model: "fire"
 

@@ -14,12 +14,13 @@ Result = TypeVar("Result")
 MAX_WORKERS = 4
 
 
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def worker_count(settings: DetectorSettings) -> int:
     """Whole frames side by side use the cores better than one frame split among them."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    return 1 if settings.tiles_per_frame else min(settings.threads or cores, MAX_WORKERS)
+    return 1 if settings.tiles_per_frame else min(settings.threads or _usable_cores(), MAX_WORKERS)
 
 
 def in_parallel(

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from fire_perception import boxes
-from fire_perception.boxes import Floats, Ints
+from fire_perception.boxes import Flags, Floats, Ints
 from fire_perception.observation import Detections, Kind
 from fire_tracking.tracker import pfm
 from fire_tracking.tracker.settings import TrackerSettings
@@ -30,9 +30,10 @@ class Scene:
         settings: TrackerSettings,
         tc: TemporalCorrelation | None,
         view: pfm.View | None,
+        last_view: pfm.View | None,
     ) -> None:
         self.table, self.predicted, self.found, self.now_s = table, predicted, found, now_s
-        self.settings, self.tc, self.view = settings, tc, view
+        self.settings, self.tc, self.view, self.last_view = settings, tc, view, last_view
         self.seen = boxes.to_centre_size(found.xyxy_px)
         self.same_kind = table.kinds[:, None] == found.kinds
         self.overlap = self.overlap_of(predicted, self.seen) * self.same_kind
@@ -57,17 +58,23 @@ class Scene:
         same_kind = self.found.kinds[:, None] == self.found.kinds
         return boxes.ious(self.found.xyxy_px, self.found.xyxy_px) * same_kind
 
-    @cached_property
-    def features(self) -> Floats:
-        return self.features_at(self.seen, self.found.kinds)
+    def track_features(self, rows: Ints) -> Floats:
+        """PFM's description of each track's last observation, made only when it is needed.
 
-    def features_at(self, centre_size: Floats, kinds: Ints) -> Floats:
-        described = np.zeros((len(kinds), pfm.WIDTH), np.float32)
-        if self.view:
-            flames = kinds == Kind.FIRE
-            described[flames] = pfm.features(
-                self.view, centre_size[flames], self.settings.wide_colours
+        It can still be made a frame later, so a track that is matched on overlap alone costs none.
+        """
+        table = self.table
+        if len(due := rows[np.isnan(table.features[rows, 0])]):
+            table.features[due] = self.features_at(
+                self.last_view, table.seen_at[due], table.kinds[due]
             )
+        return table.features[rows]
+
+    def features_at(self, view: pfm.View | None, centre_size: Floats, kinds: Ints) -> Floats:
+        described = np.zeros((len(kinds), pfm.WIDTH), np.float32)
+        if view:
+            flames = kinds == Kind.FIRE
+            described[flames] = pfm.features(view, centre_size[flames], self.settings.wide_colours)
         return described
 
     def affinity(self, rows: Ints, columns: Ints) -> Floats:
@@ -76,21 +83,24 @@ class Scene:
         total = self.overlap[rows[:, None], columns]
         high = self.found.scores[columns[0]] >= settings.high_score  # A stage has one or the other.
         allowed = total >= (settings.min_iou if high else settings.low_iou)
-        if self.tc:
-            chances = self._chances(self.tc, rows, columns, allowed)
-            allowed |= (chances >= TC_SURE) & high
+        cued = high or settings.cues_for_weak
+        if self.tc and cued:
+            chances = self._chances(self.tc, rows, columns, allowed, high)
+            allowed |= chances >= TC_SURE
             total += settings.tc_weight * chances
         # Without a choice to make, the other cues cannot change the result.
-        if not allowed.any() or max(allowed.sum(0).max(), allowed.sum(1).max()) == 1:
+        if not (contested := allowed & ~_unrivalled(allowed)).any():
             return allowed * 1.0
         if settings.direction_weight:
             total += settings.direction_weight * self._direction(rows, columns)
         if settings.score_weight:
             change = table.scores[rows, None] - self.found.scores[columns]
             total -= settings.score_weight * np.abs(change)
-        if self.view:
-            alike = pfm.similarity(table.features[rows, None], self.features[columns])
-            total += settings.pfm_weight * np.nan_to_num(alike, nan=0.5)
+        if self.view and cued:
+            (i,), (j,) = contested.any(1).nonzero(), contested.any(0).nonzero()
+            seen = self.features_at(self.view, self.seen[columns[j]], self.found.kinds[columns[j]])
+            alike = pfm.similarity(self.track_features(rows[i])[:, None], seen)
+            total[i[:, None], j] += settings.pfm_weight * np.nan_to_num(alike, nan=0.5)
         if settings.vtg:
             total -= settings.missed_penalty * (table.missed[rows, None] > 0)
         return np.maximum(total, 1e-3) * allowed
@@ -112,13 +122,14 @@ class Scene:
         return np.where(self.same_kind[rows[:, None], columns], distance, np.inf)
 
     def _chances(
-        self, tc: TemporalCorrelation, rows: Ints, columns: Ints, overlapping: boxes.Flags
+        self, tc: TemporalCorrelation, rows: Ints, columns: Ints, overlapping: Flags, high: bool
     ) -> Floats:
-        chances = np.zeros(overlapping.shape)
-        near = overlapping | (self._distance_sizes(rows, columns) < TC_REACH_SIZES)
+        """A weak box must overlap; a strong one need only be near."""
+        chances, near = np.zeros(overlapping.shape), overlapping
+        if high:
+            near = near | (self._distance_sizes(rows, columns) < TC_REACH_SIZES)
         # A pair that overlaps and has no rival needs no second opinion.
-        alone = overlapping & (near.sum(0) == 1) & (near.sum(1, keepdims=True) == 1)
-        i, j = np.nonzero(near & ~alone)
+        i, j = np.nonzero(near & ~(overlapping & _unrivalled(near)))
         if len(i):
             chances[i, j] = tc.chances(self.table, rows[i], self.seen[columns[j]], self.now_s)
         return chances
@@ -130,3 +141,7 @@ class Scene:
         origin = path[:, DIRECTION_FROM, None]
         turn = (self.seen.view(np.complex128)[columns, 0] - origin) * (path[:, -1:] - origin).conj()
         return (0.5 - np.abs(np.angle(turn)) / np.pi) * (turn != 0) * self.found.scores[columns]
+
+
+def _unrivalled(pairs: Flags) -> Flags:
+    return (pairs.sum(0) == 1) & (pairs.sum(1, keepdims=True) == 1)

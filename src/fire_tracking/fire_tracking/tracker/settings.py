@@ -32,6 +32,7 @@ _OCSORT: dict[str, Any] = {
     "momentum_s": 100.0,
     "smooth_boxes": False,
     "wide_colours": False,
+    "cues_for_weak": True,
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "fire": {},
@@ -69,6 +70,7 @@ class TrackerSettings(Group):
     has: bool = setting(True, "Hierarchical association: simple scenes first, duplicates dropped.")
     vtg: bool = setting(True, "Virtual trajectories: a marked box while the detector misses.")
     wide_colours: bool = setting(True, "PFM: widen the paper's range of flame colours.")
+    cues_for_weak: bool = setting(False, "Use TC and PFM for boxes below high_score too.")
     tc_model: str = setting("fire", "TC's weights: `fire`, `generic` or an ONNX file.")
 
     high_score: float = setting(0.45, "Boxes from this score are matched first.", 0, 1)

@@ -9,7 +9,7 @@ from fire_perception import boxes
 from fire_perception.boxes import Floats, Ints
 from fire_perception.observation import Detections
 from fire_tracking.columns import Columns
-from fire_tracking.tracker import kalman
+from fire_tracking.tracker import kalman, pfm
 
 # Five steps of motion, as in the paper.
 HISTORY = 6
@@ -35,7 +35,8 @@ class TrackTable(Columns):
     # The last real observations, oldest first. A young track repeats its first.
     history: Floats
     history_s: Floats
-    # PFM's description of the last real observation.
+    # That observation in its own frame's pixels, and PFM's description of it; NaN until needed.
+    seen_at: Floats
     features: Floats
     # TC's encoding of the history; NaN until it is needed.
     memory: Floats
@@ -43,7 +44,7 @@ class TrackTable(Columns):
     drift: Floats
 
     @classmethod
-    def started(cls, found: Detections, features: Floats, now_s: float) -> "TrackTable":
+    def started(cls, found: Detections, now_s: float) -> "TrackTable":
         count, box = len(found), boxes.to_centre_size(found.xyxy_px)
         return cls(
             ids=np.zeros(count, np.int64),
@@ -57,7 +58,8 @@ class TrackTable(Columns):
             covariance=np.tile(kalman.FIRST_COVARIANCE, (count, 1, 1)),
             history=np.repeat(box[:, None], HISTORY, axis=1),
             history_s=np.full((count, HISTORY), now_s),
-            features=features,
+            seen_at=box.copy(),
+            features=np.full((count, pfm.WIDTH), np.nan, np.float32),
             memory=np.full((count, MEMORY_WIDTH), np.nan, np.float32),
             drift=np.zeros((count, 2)),
         )
@@ -65,7 +67,8 @@ class TrackTable(Columns):
     def remember(self, rows: Ints, seen: Floats, now_s: float) -> None:
         self.history[rows, :-1], self.history[rows, -1] = self.history[rows, 1:], seen
         self.history_s[rows, :-1], self.history_s[rows, -1] = self.history_s[rows, 1:], now_s
-        self.drift[rows], self.memory[rows, 0] = 0, np.nan
+        self.seen_at[rows], self.drift[rows] = seen, 0
+        self.features[rows, 0] = self.memory[rows, 0] = np.nan
 
     def follow_camera(self, motion: Floats) -> None:
         """Carries everything remembered into the new frame's pixels."""

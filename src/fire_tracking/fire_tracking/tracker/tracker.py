@@ -29,7 +29,8 @@ class Tracker:
 
     def reset(self) -> None:
         """Forgets every track. Their ids are not given again."""
-        self.table = TrackTable.started(Detections.none(), np.zeros((0, pfm.WIDTH), np.float32), 0)
+        self.table = TrackTable.started(Detections.none(), 0)
+        self.view: pfm.View | None = None
         self.camera = CameraMotion()
         self.previous: Observation | None = None
         self.start_ns, self.frames, self.step_s = 0, 0, np.inf
@@ -47,7 +48,7 @@ class Tracker:
         matching = self._associate(scene)
         self._continue(scene, matching)
         tracks = self._start_and_report(scene, matching, observation)
-        self.previous = observation
+        self.previous, self.view = observation, scene.view
         return tracks
 
     def _advance(self, observation: Observation) -> float:
@@ -88,7 +89,9 @@ class Tracker:
             view = pfm.View(
                 image, image if before is None else before, observation.source_wh, motion
             )
-        return Scene(table, predicted, found[usable], now_s, self.settings, self.tc, view)
+        return Scene(
+            table, predicted, found[usable], now_s, self.settings, self.tc, view, self.view
+        )
 
     def _associate(self, scene: Scene) -> Matching:
         settings, table = self.settings, self.table
@@ -113,8 +116,8 @@ class Tracker:
         table.box[rows], table.velocity[rows], table.covariance[rows] = state
         table.remember(rows, seen, scene.now_s)
         table.scores[rows] = scene.found.scores[columns]
-        if scene.view:
-            table.features[rows] = scene.features[columns]
+        if self.view:  # The picture that a missed track was last in is about to go.
+            scene.track_features(matching.free_tracks.nonzero()[0])
         table.streak = (table.streak + 1) * ~matching.free_tracks
         table.missed = (table.missed + 1) * matching.free_tracks
 
@@ -146,7 +149,7 @@ class Tracker:
 
         starts = self._starters(scene, matching)
         if starts.any():
-            new = TrackTable.started(scene.found[starts], scene.features[starts], scene.now_s)
+            new = TrackTable.started(scene.found[starts], scene.now_s)
             table = self.table = table.joined(new)
             box, health = np.concatenate([box, new.box]), np.append(health, np.ones(len(new)))
 

@@ -32,7 +32,10 @@ def _checked(scene: Scene, rows: Ints) -> Floats:
     score = scene.tc.chances(table, rows, virtual, scene.now_s) if scene.tc else table.scores[rows]
     if not scene.view:
         return score
-    last, now = table.features[rows], scene.features_at(virtual, table.kinds[rows])
+    last, now = (
+        scene.track_features(rows),
+        scene.features_at(scene.view, virtual, table.kinds[rows]),
+    )
     alike, beta = pfm.similarity(last, now), 2 * scene.settings.pfm_weight
     score = np.where(np.isnan(alike), score, (score + beta * alike) / (1 + beta))
     # A box that had the colour of flame and has lost it is hidden, or out.
