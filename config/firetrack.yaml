@@ -84,7 +84,7 @@
     # tracker.tc_model: "fire"
 
     ## Boxes from this score are matched first. (0 to 1)
-    # tracker.high_score: 0.45
+    # tracker.high_score: 0.5
 
     ## Boxes from this score can continue a track. (0 to 1)
     # tracker.low_score: 0.1
@@ -105,13 +105,13 @@
     # tracker.lifetime_s: 3.0
 
     ## The least overlap of a match. (0.01 to 1)
-    # tracker.min_iou: 0.2
+    # tracker.min_iou: 0.15
 
     ## The same for a box below high_score. (0.01 to 1)
-    # tracker.low_iou: 0.3
+    # tracker.low_iou: 0.35
 
     ## Boxes grow by this share a side before overlap is taken. (0 to 3)
-    # tracker.box_margin: 0.3
+    # tracker.box_margin: 0.1
 
     ## A box left over may still take a track this many box sizes away. (0 to 20)
     # tracker.reach_sizes: 2.0
@@ -123,7 +123,7 @@
     # tracker.direction_weight: 0.0
 
     ## The weight of keeping the detector's score. (0 to 5)
-    # tracker.score_weight: 0.0
+    # tracker.score_weight: 0.5
 
     ## The weight of TC in a match. (0 to 5)
     # tracker.tc_weight: 0.5

@@ -24,6 +24,7 @@ _OCSORT: dict[str, Any] = {
     "min_iou": 0.3,
     "low_iou": 0.5,
     "box_margin": 0.0,
+    "score_weight": 0.0,
     "reach_sizes": 0.0,
     "direction_weight": 0.2,
     "position_noise": 30.0,
@@ -73,7 +74,7 @@ class TrackerSettings(Group):
     cues_for_weak: bool = setting(False, "Use TC and PFM for boxes below high_score too.")
     tc_model: str = setting("fire", "TC's weights: `fire`, `generic` or an ONNX file.")
 
-    high_score: float = setting(0.45, "Boxes from this score are matched first.", 0, 1)
+    high_score: float = setting(0.5, "Boxes from this score are matched first.", 0, 1)
     low_score: float = setting(0.1, "Boxes from this score can continue a track.", 0, 1)
     start_score: float = setting(0.55, "Boxes from this score can start a track.", 0, 1)
     start_overlap: float = setting(
@@ -83,17 +84,17 @@ class TrackerSettings(Group):
     reconfirm: bool = setting(False, "Ask for as many frames again after every miss.")
     lifetime_s: float = setting(3.0, "How long an unseen track can be recovered.", 0, 600)
 
-    min_iou: float = setting(0.2, "The least overlap of a match.", 0.01, 1)
-    low_iou: float = setting(0.3, "The same for a box below high_score.", 0.01, 1)
+    min_iou: float = setting(0.15, "The least overlap of a match.", 0.01, 1)
+    low_iou: float = setting(0.35, "The same for a box below high_score.", 0.01, 1)
     box_margin: float = setting(
-        0.3, "Boxes grow by this share a side before overlap is taken.", 0, 3
+        0.1, "Boxes grow by this share a side before overlap is taken.", 0, 3
     )
     reach_sizes: float = setting(
         2.0, "A box left over may still take a track this many box sizes away.", 0, 20
     )
     height_modulated: bool = setting(False, "Weigh overlap by how well the heights agree.")
     direction_weight: float = setting(0.0, "The weight of keeping the direction of motion.", 0, 5)
-    score_weight: float = setting(0.0, "The weight of keeping the detector's score.", 0, 5)
+    score_weight: float = setting(0.5, "The weight of keeping the detector's score.", 0, 5)
     tc_weight: float = setting(0.5, "The weight of TC in a match.", 0, 5)
     pfm_weight: float = setting(0.2, "The weight of PFM in a match; the paper's beta.", 0, 5)
     missed_penalty: float = setting(0.1, "How much less a track that was missed counts.", 0, 5)
