@@ -76,15 +76,16 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
     mapped = np.array([fire.location.position[:2] for fire in fresh(graph, maps, 2).fires])
     assert np.sum(np.linalg.norm(mapped[:, None] - spots, axis=-1).min(0) < 12) >= 2
     assert not graph.call(*GUIDE, mode=2, fire_id=999).success
-    fire_id, start = largest(maps).id, len(tracks)
-    assert graph.call(*GUIDE, mode=2, fire_id=fire_id).success
+    # Young fires join each other, so an id may be gone by the time that it is asked for.
+    wait(graph, lambda: graph.call(*GUIDE, mode=2, fire_id=largest(maps).id).success)
+    fire, start = largest(maps), len(tracks)
+
+    def on_it(track):
+        apart_m = math.dist(track.location.position[:2], fire.location.position[:2])
+        return track.state == 1 and apart_m < fire.radius + 10
+
     wait(graph, lambda: math.dist((places[-1].x, places[-1].y), (places[0].x, places[0].y)) > 25)
-    assert (
-        np.mean(
-            [any(t.fire_id == fire_id and t.state == 1 for t in m.tracks) for m in tracks[start:]]
-        )
-        >= 0.95
-    )
+    assert np.mean([any(map(on_it, m.tracks)) for m in tracks[start:]]) >= 0.95
     assert all(
         np.isnan([*m.acceleration, *m.jerk, m.yawspeed]).all() and np.isfinite(m.position).all()
         for m in setpoints
