@@ -8,6 +8,7 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -82,7 +83,11 @@ class StandIn:
     def engine(self, plan):
         if len(plan) < 1000:
             return None
-        session, places = onnxruntime.InferenceSession(plan[1:]), {}
+        onnx.checker.check_model(plan[1:], full_check=True)
+        plain = onnxruntime.SessionOptions()
+        # Older releases abort on optimising a half-precision graph for the CPU.
+        plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        session, places = onnxruntime.InferenceSession(plan[1:], plain), {}
         image = np.zeros(session.get_inputs()[0].shape, np.uint8)
         # Not in the graph's order, which TensorRT does not promise.
         arrays = dict(
