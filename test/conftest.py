@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class Outcome:
 @pytest.fixture
 def firetrack(monkeypatch, capfd, tmp_path):
     monkeypatch.chdir(tmp_path)
+    # The command logs to the standard error of its own test, which is closed afterwards.
+    monkeypatch.setattr(logging.getLogger("firetrack"), "handlers", [])
 
     def call(*arguments, ok=True):
         monkeypatch.setattr(sys, "argv", ["firetrack", *map(str, arguments)])

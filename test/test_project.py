@@ -29,7 +29,8 @@ def test_the_config_file_gives_the_defaults_with_or_without_its_comment_marks(tm
 def test_the_docs_name_only_real_settings_and_files(page):
     text, reference = page.read_text(), MADE["docs/settings.md"]()
     for name in re.findall(
-        rf"(?<![\w/.])(?:{'|'.join(Settings.model_fields)})\.(?!py\b|md\b|yaml\b)[a-z_0-9]+", text
+        rf"(?<![\w/.])(?:{'|'.join(Settings.model_fields)})\.(?!py\b|md\b|yaml\b)[a-z_0-9]+\b(?!\()",
+        text,
     ):
         assert f"`{name}`" in reference
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):

@@ -94,11 +94,16 @@ class Origin:
         )
 
     def to_lonlat(self, east_north: Floats) -> Floats:
-        east, north = east_north[..., 0], east_north[..., 1]
-        return np.stack(self._projection(east, north, inverse=True), axis=-1)
+        return self._projected(east_north, inverse=True)
 
     def to_map(self, lonlat_deg: Floats) -> Floats:
-        return np.stack(self._projection(lonlat_deg[..., 0], lonlat_deg[..., 1]), axis=-1)
+        return self._projected(lonlat_deg, inverse=False)
+
+    def _projected(self, points: Floats, inverse: bool) -> Floats:
+        # Under NumPy 1, pyproj takes an array of one for a number, and answers with numbers.
+        first, second = points[..., 0].squeeze(), points[..., 1].squeeze()
+        result = np.stack(self._projection(first, second, inverse=inverse), axis=-1)
+        return result.reshape(*points.shape[:-1], 2)
 
     @cached_property
     def stretch(self) -> Floats:

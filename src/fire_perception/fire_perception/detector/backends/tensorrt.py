@@ -114,6 +114,7 @@ class TensorRt:
             halved = OnnxModel(convert_float_to_float16(model, keep_io_types=True))
             halved.topological_sort()
             model = halved.model
+            model.graph.ClearField("value_info")  # Older releases leave stale types in it.
         parser = trt.OnnxParser(network, self.logger)
         if not parser.parse(model.SerializeToString()):
             raise RuntimeError(str(parser.get_error(0)))
