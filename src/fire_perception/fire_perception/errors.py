@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# The exit status of a command or a node that met one.
+BAD_INPUT = 2
+
 
 class InputError(Exception):
     """A file, setting or installation cannot be used. The message is one line that says why."""

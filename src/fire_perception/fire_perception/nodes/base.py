@@ -22,7 +22,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
-from fire_perception.errors import InputError, one_line
+from fire_perception.errors import BAD_INPUT, InputError, one_line
 from fire_perception.settings import AnyGroup, declared, flattened, validated
 from fire_perception.sources.address import without_secrets
 
@@ -34,7 +34,6 @@ DIAGNOSTICS_S = 0.2
 # Everything is missing at first, which is published but not worth a line in the log.
 QUIET_START_S = 2.0
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-BAD_INPUT = 2
 
 
 @cache

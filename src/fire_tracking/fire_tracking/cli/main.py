@@ -9,10 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from fire_perception.errors import InputError, one_line
+from fire_perception.errors import BAD_INPUT, InputError, one_line
 from fire_tracking.cli.bench import bench
-
-BAD_INPUT = 2
 
 app = typer.Typer(
     help="Detects, tracks and locates forest fires in a drone's pictures.",

@@ -16,8 +16,8 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from fire_perception.errors import InputError
-from fire_perception.nodes.base import BAD_INPUT, message_class
+from fire_perception.errors import BAD_INPUT, InputError
+from fire_perception.nodes.base import message_class
 from fire_tracking.launch_plan import Process, local_discovery
 
 
