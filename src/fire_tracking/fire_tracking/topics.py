@@ -1,5 +1,7 @@
 """Every topic and service: its type, its way, and what it is for."""
 
+# How often fire/map is sent, and so how soon guidance can tell that it is late.
+MAP_PERIOD_S = 1.0
 WHILE_HEARD = "Made only while someone listens."
 TOPICS = {
     "camera/image_raw": (

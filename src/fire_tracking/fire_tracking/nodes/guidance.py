@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,12 @@ from fire_tracking.ground.triangulation import ellipse_95
 from fire_tracking.nodes.px4_topics import NO_PX4_MSGS, Px4Topics, has_px4_msgs
 from fire_tracking.records.surroundings import elevation
 from fire_tracking.settings import Settings
+from fire_tracking.topics import MAP_PERIOD_S
 
 PERIOD_S, GIMBAL_PERIOD_S = 0.05, 0.2
 # MAVLink's ids for an onboard computer and for the autopilot.
 OUR_COMPONENT, AUTOPILOT = 191, 1
 LEAVE, RELEASE = -1.0, -3.0
-# fire/map comes once a second.
-MAP_PERIOD_S = 1.0
 
 
 class GuidanceNode(FireNode):
@@ -41,7 +41,7 @@ class GuidanceNode(FireNode):
         self.has_gimbal, self.holds_gimbal = settings.pose.gimbal, False
         self.vehicle: px4.LocalState | None = None
         self.offboard, self.system_id = False, 0
-        self.fires: list[Any] = []
+        self.fires: dict[int, MappedFire] = {}
         self.heads: dict[int, Any] = {}
         self.map_origin: frames.Origin | None = None
         # When each input last came, and each output last went, on the wall clock.
@@ -84,7 +84,14 @@ class GuidanceNode(FireNode):
                 self.guidance.stop("the operator took the gimbal")
 
     def _on_map(self, message: Any) -> None:
-        self.fires = [fire for fire in message.fires if fire.location.valid]
+        self.fires = {
+            fire.id: MappedFire(
+                fire.location.position,
+                fire.radius + ellipse_95(fire.location.covariance.reshape(3, 3))[0],
+            )
+            for fire in message.fires
+            if fire.location.valid and not fire.declared_out
+        }
         self.map_origin, self.at_s["map"] = origin_of(message.origin), time.monotonic()
 
     def _on_fronts(self, message: Any) -> None:
@@ -96,14 +103,10 @@ class GuidanceNode(FireNode):
             self.at_s["frame"] = time.monotonic()
 
     def _situation(self) -> Situation:
-        fires = {
-            fire.id: MappedFire(
-                fire.location.position,
-                fire.radius + ellipse_95(fire.location.covariance.reshape(3, 3))[0],
-                self.heads.get(fire.id),
-            )
-            for fire in self.fires
-            if not fire.declared_out
+        fires = self.fires | {
+            fire_id: replace(self.fires[fire_id], head=head)
+            for fire_id, head in self.heads.items()
+            if fire_id in self.fires
         }
         map_age_s = max(self._age_s("frame"), self._age_s("map") - 1.5 * MAP_PERIOD_S)
         return Situation(

@@ -36,7 +36,7 @@ from fire_tracking.records.keeper import Keeper
 from fire_tracking.records.messages import Outputs
 from fire_tracking.records.surroundings import pose_buffer, surroundings
 from fire_tracking.settings import Settings
-from fire_tracking.topics import TYPES
+from fire_tracking.topics import MAP_PERIOD_S, TYPES
 
 QOS = {
     "fire/tracks": 10,
@@ -45,7 +45,7 @@ QOS = {
     "fire/map": LATCHED,
     "fire/alerts": QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
 }
-MAP_PERIOD_NS = NS_PER_S
+MAP_PERIOD_NS = round(MAP_PERIOD_S * NS_PER_S)
 MARKS = {1: {"out": True}, 2: {"vetoed": True}, 3: {"vetoed": False}}
 
 
