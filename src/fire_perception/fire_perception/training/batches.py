@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise, product
 
 import numpy as np
 import torch
@@ -19,12 +20,14 @@ from fire_perception.training.pictures import LabelledPicture
 from fire_perception.training.settings import TrainingSettings
 
 CROP_SIZES_WH = ((320, 320), (352, 288), (416, 256), (288, 352))
+# Small crops are cheap, but never show a flame or a plume that fills a whole frame.
+LARGE_CROP_WH, LARGE_EVERY_STEPS = (576, 352), 5
 VIEW_WEIGHT = {"aerial": 2.5, "tower": 2.0}
 WILDLAND_WEIGHT = 1.5
 EMPTY_WEIGHT = 0.6
-AUTUMN_SHARE = 0.4
-# A picture's long side as the network sees it in use.
-LONG_SIDE_PX = 540
+AUTUMN_SHARE = 0.3
+GROUND_SIDE_PX = (570, 800)
+NINE_TILES_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,14 @@ class Batches(Dataset[Batch]):
         }
 
     def __getitem__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self.settings.seed, step])
-        size_wh = CROP_SIZES_WH[step % len(CROP_SIZES_WH)]
-        crops = [self.crop(rng, size_wh) for _ in range(self.settings.batch_size)]
+        return self.part(step, slice(None))
+
+    def part(self, step: int, which: slice) -> Batch:
+        size_wh, count = CROP_SIZES_WH[step % len(CROP_SIZES_WH)], self.settings.batch_size
+        if step % LARGE_EVERY_STEPS == LARGE_EVERY_STEPS - 1:
+            size_wh, count = LARGE_CROP_WH, max(2, count // 2)
+        seeds = ([self.settings.seed, step, index] for index in range(count)[which])
+        crops = [self.crop(np.random.default_rng(seed), size_wh) for seed in seeds]
         return Batch(
             torch.from_numpy(np.stack([crop.image for crop in crops])),
             [torch.tensor(crop.objects, dtype=torch.float32).reshape(-1, 5) for crop in crops],
@@ -81,13 +89,13 @@ class Batches(Dataset[Batch]):
         )
 
     def crop(self, rng: np.random.Generator, size_wh: Size) -> Canvas:
-        canvas = Canvas.blank(size_wh)
+        canvas, large = Canvas.blank(size_wh), size_wh == LARGE_CROP_WH
         if self.ground and rng.random() < self.settings.paste_share:
             self._paste_on_ground(rng, canvas)
-        elif rng.random() < self.settings.mosaic_share:
+        elif rng.random() < self.settings.mosaic_share * (0.5 if large else 1):
             self._mosaic(rng, canvas)
         else:
-            long_side_px = LONG_SIDE_PX * rng.uniform(0.6, 1.15)
+            long_side_px = max(size_wh) * rng.uniform(0.85, 1.2 if large else 1.6)
             canvas.place(rng, self.everything.draw(rng), long_side_px, (0, 0, *size_wh))
         if self.settings.yoco:
             canvas.image = relit_in_halves(rng, canvas.image)
@@ -96,16 +104,18 @@ class Batches(Dataset[Batch]):
         return canvas
 
     def _mosaic(self, rng: np.random.Generator, canvas: Canvas) -> None:
-        """Four pictures, most of them shrunk to about their tile, which makes flames small."""
-        width, height = size_of(canvas.image)
-        x, y = (rng.uniform(0.3, 0.7, 2) * (width, height)).astype(int).tolist()
-        for rect in ((0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)):
-            tile_px = max(rect[2] - rect[0], rect[3] - rect[1])
-            canvas.place(rng, self.everything.draw(rng), tile_px * rng.uniform(1.2, 2.1), rect)
+        """Pictures shrunk to about their tile, which makes flames small in real surroundings."""
+        count = 3 if rng.random() < NINE_TILES_SHARE else 2
+        edges = np.arange(count + 1.0)[:, None].repeat(2, axis=1)
+        edges[1:-1] += rng.uniform(-0.3, 0.3, (count - 1, 2))
+        xs, ys = (edges / count * size_of(canvas.image)).astype(int).T.tolist()
+        for (left, right), (top, bottom) in product(pairwise(xs), pairwise(ys)):
+            long_side_px = max(right - left, bottom - top) * rng.uniform(1.2, 1.9)
+            canvas.place(rng, self.everything.draw(rng), long_side_px, (left, top, right, bottom))
 
     def _paste_on_ground(self, rng: np.random.Generator, canvas: Canvas) -> None:
         whole = (0, 0, *size_of(canvas.image))
-        canvas.place(rng, self.ground.draw(rng), LONG_SIDE_PX * rng.uniform(0.9, 1.6), whole)
+        canvas.place(rng, self.ground.draw(rng), rng.uniform(*GROUND_SIDE_PX), whole)
         if rng.random() < AUTUMN_SHARE:
             turn_crowns(rng, canvas.image)
         for kind, donors, copies in ((Kind.SMOKE, 0.35, 1), (Kind.FIRE, 2.3, 2)):

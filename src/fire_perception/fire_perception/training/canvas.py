@@ -11,6 +11,7 @@ from fire_perception.detector.decode import PADDING_GREY
 from fire_perception.frame import Size, resized, size_of
 from fire_perception.observation import Kind
 from fire_perception.sources.images import read_image
+from fire_perception.training.decoys import recoloured
 from fire_perception.training.pictures import LabelledPicture
 
 Rect = tuple[int, int, int, int]
@@ -18,6 +19,7 @@ Rect = tuple[int, int, int, int]
 # A sliver or a speck is too uncertain to teach as either object or background.
 MIN_VISIBLE_SHARE = 0.25
 MIN_SIDE_PX = {Kind.FIRE: 3.0, Kind.SMOKE: 10.0}
+RECOLOURED_SHARE = 0.35
 
 
 @dataclass
@@ -58,7 +60,10 @@ class Canvas:
             corner = boxes.centres(rng.choice(xyxy)) - window_wh * rng.uniform(0.3, 0.7, 2)
         x, y = np.clip(corner, 0, scaled_wh - window_wh).astype(int)
         (left, top), (width, height) = rect[:2], window_wh.tolist()
-        self.image[top : top + height, left : left + width] = image[y : y + height, x : x + width]
+        window = image[y : y + height, x : x + width]
+        if picture.is_empty and rng.random() < RECOLOURED_SHARE:
+            window = recoloured(rng, window)
+        self.image[top : top + height, left : left + width] = window
 
         filled = (left, top, left + width, top + height)
         for box, kind in zip(xyxy + (left - x, top - y) * 2, picture.kinds, strict=True):

@@ -40,3 +40,22 @@ def turn_crowns(rng: np.random.Generator, image: Pixels) -> None:
         clumps = clouds(rng, size_of(image), int(rng.integers(10, 45)))
         matte = np.clip((clumps - rng.uniform(0.8, 0.97)) * 20, 0, 1) * green
         image[:] = cv2.blendLinear(painted_warm(rng, image, 1.0), image, matte, 1 - matte)
+
+
+def recoloured(rng: np.random.Generator, image: Pixels) -> Pixels:
+    """Everything of one hue turned vivid red, orange or yellow, in its own light and shade."""
+    hue, saturation, value = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2HSV))
+    # A vivid pixel names the hue, so that cars, roofs and flowers are chosen as well as foliage.
+    tried = rng.integers(hue.size, size=int(rng.choice([3, 300])))
+    vividness = saturation.flat[tried].astype(int) * value.flat[tried]
+    away = (np.arange(256) - int(hue.flat[tried[vividness.argmax()]]) + 90) % 180 - 90
+    warm = cv2.merge(
+        [
+            cv2.LUT(hue, ((rng.uniform(-4, 22) + 0.5 * away) % 180).astype(np.uint8)),
+            cv2.convertScaleAbs(saturation, alpha=rng.uniform(1, 1.9)),
+            cv2.convertScaleAbs(value, alpha=rng.uniform(1, 1.45)),
+        ]
+    )
+    nearness = np.clip(2 - np.abs(away) / rng.uniform(5, 14), 0, 1).astype(np.float32)
+    matte = nearness[hue] * np.clip(saturation / np.float32(40) - 0.5, 0, 1)
+    return cv2.blendLinear(cv2.cvtColor(warm, cv2.COLOR_HSV2BGR), image, matte, 1 - matte)

@@ -21,6 +21,8 @@ from fire_perception.training.pictures import LabelledPicture
 SIDE_RANGE_PX = {Kind.FIRE: (4, 44), Kind.SMOKE: (28, 220)}
 # How much of the surroundings comes along, as a share of the box on each side.
 MARGIN = {Kind.FIRE: 0.4, Kind.SMOKE: 0.15}
+# Smoke is evidence of flame, but it drifts over harmless things too.
+WISP_SHARE = {True: 0.55, False: 0.1}
 
 
 def paste(
@@ -61,6 +63,8 @@ def paste(
             canvas.add(inner + (x, y) * 2, kind, whole)
         if real and kind == Kind.FIRE:
             canvas.unknown.append([x, y, x + patch.shape[1], y + patch.shape[0], Kind.SMOKE])
+        if kind == Kind.FIRE and rng.random() < WISP_SHARE[real]:
+            _add_wisp(rng, canvas, inner + (x, y) * 2)
 
 
 def shows_no_flame_in_smoke(picture: LabelledPicture) -> bool:
@@ -69,6 +73,28 @@ def shows_no_flame_in_smoke(picture: LabelledPicture) -> bool:
         return True
     smoke, fire = (picture.xyxy_px[picture.kinds == kind] for kind in (Kind.SMOKE, Kind.FIRE))
     return Kind.FIRE in picture.labelled and not boxes.intersections(smoke, fire).any()
+
+
+def _add_wisp(rng: np.random.Generator, canvas: Canvas, flame: Floats) -> None:
+    """Thin painted smoke that veils the flame and trails away. It is not taught as smoke."""
+    centre, radius_px = boxes.centres(flame), boxes.sizes(flame).max() / 2 + 3
+    length_px = min(radius_px * rng.uniform(4, 10), 90)
+    reach = boxes.from_centres(centre, np.full(2, 2 * length_px))
+    left, top, right, bottom = boxes.clipped(reach, size_of(canvas.image)).astype(int)
+    under = canvas.image[top:bottom, left:right]
+    offset = np.arange(left, right) - centre[0] + 1j * (np.arange(top, bottom)[:, None] - centre[1])
+    offset *= np.exp(1j * rng.uniform(0, 2 * np.pi))
+    width_px = radius_px + 0.3 * np.maximum(offset.real, 0)
+    density = np.exp(
+        -((offset.imag / width_px) ** 2) - (np.minimum(offset.real, 0) / width_px) ** 2
+    )
+    density *= np.clip(1.5 - 1.5 * np.abs(offset) / length_px, 0, 1)
+    density *= np.clip(0.45 + 0.3 * offset.real / radius_px, 0, 1)
+    matte = (density * (0.3 + 0.7 * clouds(rng, size_of(under), 12))).astype(np.float32)
+    smoke = np.full_like(under, rng.uniform(60, 215) * np.array([rng.uniform(0.92, 1.12), 1, 1]))
+    under[:] = cv2.blendLinear(smoke, under, matte, 1 - matte)
+    x, y, width, height = cv2.boundingRect((matte > 0.15).astype(np.uint8))
+    canvas.unknown.append([left + x, top + y, left + x + width, top + y + height, Kind.SMOKE])
 
 
 def _covers_a_flame(canvas: Canvas, rect: Sequence[float]) -> bool:

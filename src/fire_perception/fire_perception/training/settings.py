@@ -21,8 +21,8 @@ class TrainingSettings(Group):
         "", "A COCO `source` to keep out of training and to validate on, in place of the rest."
     )
     steps: int = setting(10_000, "Batches to train on. May be changed on resuming.", 1, 10**8)
-    batch_size: int = setting(16, "Crops in a batch.", 2, 1024)
-    learning_rate: float = setting(0.002, "AdamW's peak rate for neck and head.", 1e-6, 0.1)
+    batch_size: int = setting(16, "Crops in a batch; half as many when they are large.", 2, 1024)
+    learning_rate: float = setting(0.002, "The peak rate for neck and head.", 1e-6, 0.1)
     backbone_rate_share: float = setting(0.3, "The backbone's share of that rate.", 0, 1)
     decay_share: float = setting(
         0.5, "The last share of steps, over which the rate falls.", 0.01, 1
@@ -30,11 +30,10 @@ class TrainingSettings(Group):
     light_backbone: bool = setting(
         True, "Freeze the backbone's stem and depthwise filters, the slowest parts on a CPU."
     )
-    paste_share: float = setting(0.2, "Share of crops that paste objects onto empty ground.", 0, 1)
-    mosaic_share: float = setting(0.55, "Share of the other crops made of four pictures.", 0, 1)
+    paste_share: float = setting(0.18, "Share of crops that paste objects onto empty ground.", 0, 1)
+    mosaic_share: float = setting(0.55, "Share of the other crops made of 4 or 9 pictures.", 0, 1)
     yoco: bool = setting(False, "Augment the two halves of a crop separately.")
     round_steps: int = setting(
         1500, "Steps between validations, each followed by a search for false alarms.", 1, 10**8
     )
-    workers: int = setting(-1, "Processes that make batches; -1 chooses.", -1, 64)
     seed: int = setting(0, "Seeds the first weights and every batch.", 0, 2**31)

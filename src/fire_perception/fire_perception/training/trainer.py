@@ -1,9 +1,8 @@
 """The training loop: rounds of steps, each ending in validation and a search for false alarms."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,6 +20,7 @@ from fire_perception.training.batches import Batch, Batches
 from fire_perception.training.checkpoint import first_network, read_checkpoint, write_checkpoint
 from fire_perception.training.datasets.dataset import Dataset
 from fire_perception.training.loss import detection_loss
+from fire_perception.training.muon import Muon
 from fire_perception.training.pictures import LabelledPicture
 from fire_perception.training.scoring import Results, headline
 from fire_perception.training.settings import TrainingSettings
@@ -28,6 +28,8 @@ from fire_perception.training.validation import detected
 
 WARMUP_STEPS = 150
 CHECKPOINT_STEPS = 100
+WEIGHT_DECAY = 0.05
+MAX_LOADERS = 14
 
 
 class Trainer:
@@ -37,7 +39,6 @@ class Trainer:
         self.data, self.settings, self.checkpoint = data, settings, checkpoint
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.precision = _fastest_precision(self.device)
-        _keep_freed_memory()
         torch.manual_seed(settings.seed)
         saved = read_checkpoint(checkpoint) if checkpoint.exists() else None
         if saved and (
@@ -49,14 +50,19 @@ class Trainer:
         self.network: Network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = AveragedModel(self.network, multi_avg_fn=_blend, use_buffers=True).eval()
         self._freeze()
-        self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
+        self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
+        self.optimisers = [
+            Muon(self._parameter_groups(matrices=True)),
+            torch.optim.AdamW(self._parameter_groups(matrices=False), fused=True),
+        ]
         self.scaler = torch.amp.GradScaler(enabled=self.precision == torch.float16)
         self.step, self.hardness = 0, np.zeros(len(data.train))
         self.history: list[dict[str, float]] = []
         if saved:
             self.network.load_state_dict(saved["network"])
             self.average.load_state_dict(saved["average"])
-            self.optimiser.load_state_dict(saved["optimiser"])
+            for optimiser, state in zip(self.optimisers, saved["optimisers"], strict=True):
+                optimiser.load_state_dict(state)
             self.step, self.history = saved["step"], saved["history"]
             self.hardness = saved["hardness"].numpy()
 
@@ -65,11 +71,12 @@ class Trainer:
         steps, round_steps = self.settings.steps, self.settings.round_steps
         while self.step < steps:
             end, losses = min((self.step // round_steps + 1) * round_steps, steps), []
-            for batch in self._batches(end):
-                losses.append(self._learn(batch))
+            for loss, gradients in self._gradients(end):
+                self._learn(gradients)
+                losses.append(loss)
                 if self.step % CHECKPOINT_STEPS == 0 and self.step < end:
                     self._save()
-                yield losses[-1]
+                yield loss
             scores = headline(self._detect(self.data.val))
             self.history.append({"step": self.step, "loss": float(np.mean(losses)), **scores})
             if self.step < steps:
@@ -88,34 +95,47 @@ class Trainer:
                 if isinstance(layer, torch.nn.Conv2d) and layer.groups > 1:
                     layer.requires_grad_(False)
 
-    def _parameter_groups(self) -> list[dict[str, Any]]:
+    def _parameter_groups(self, matrices: bool) -> list[dict[str, Any]]:
+        """The filters that mix channels, or the rest: norms, depthwise filters, last layers."""
+        chosen = [
+            (name.startswith("backbone"), weight)
+            for name, weight in self.network.named_parameters()
+            if weight.requires_grad and (weight.ndim > 1 and min(weight.shape[:2]) > 4) == matrices
+        ]
         return [
             {
-                "params": [
-                    weight
-                    for name, weight in self.network.named_parameters()
-                    if name.startswith("backbone") == backbone and (weight.ndim > 1) == decays
-                ],
-                "weight_decay": 0.05 * decays,
+                "params": [weight for part, weight in chosen if part == backbone],
+                "weight_decay": WEIGHT_DECAY * matrices,
                 "backbone": backbone,
             }
             for backbone in (True, False)
-            for decays in (True, False)
         ]
 
-    def _batches(self, end: int) -> DataLoader[Batch]:
-        workers = self.settings.workers
-        if workers < 0:  # On a small CPU, workers would only take cores from the network.
-            workers = min((os.cpu_count() or 2) - 1, 14) if self.device.type == "cuda" else 0
-        batches = Batches(self.data.train, self.hardness, self.settings)
-        return DataLoader(batches, None, sampler=range(self.step, end), num_workers=workers)
+    def _gradients(self, end: int) -> Iterator[tuple[float, list[Tensor]]]:
+        """For each step up to `end`, the loss and its gradient for each of `self.weights`."""
+        batches, steps = (
+            Batches(self.data.train, self.hardness, self.settings),
+            range(self.step, end),
+        )
+        if self.device.type == "cuda":
+            workers = min((os.cpu_count() or 2) - 1, MAX_LOADERS)
+            loader = DataLoader(batches, None, sampler=steps, num_workers=workers)
+            yield from map(self._gradient, loader)
+            return
 
-    def _learn(self, batch: Batch) -> float:
-        settings = self.settings
-        decay = 0.02 + (1 - self.step / settings.steps) / settings.decay_share
-        rate = settings.learning_rate * min((self.step + 1) / WARMUP_STEPS, 1, decay)
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate * (settings.backbone_rate_share if group["backbone"] else 1)
+        def half_gradient(step: int, half: int) -> tuple[float, list[Tensor]]:
+            return self._gradient(batches.part(step, slice(half, None, 2)))
+
+        # With half a batch on each half of the cores, none waits while crops are made.
+        threads = torch.get_num_threads()
+        with ThreadPoolExecutor(2, "half", torch.set_num_threads, (max(threads // 2, 1),)) as pool:
+            for step in steps:
+                first, second = pool.map(half_gradient, (step, step), (0, 1))
+                means = [(a + b) / 2 for a, b in zip(first[1], second[1], strict=True)]
+                yield (first[0] + second[0]) / 2, means
+        torch.set_num_threads(threads)
+
+    def _gradient(self, batch: Batch) -> tuple[float, list[Tensor]]:
         height, width = batch.images_bgr.shape[1:3]
         grid = torch.from_numpy(anchor_grid((width, height), self.network.strides)).to(self.device)
         with torch.autocast(self.device.type, self.precision, enabled=bool(self.precision)):
@@ -123,15 +143,25 @@ class Trainer:
         loss = detection_loss(logits, offsets, grid, batch, bool(self.network.best_boxes))
         if not loss.isfinite():
             raise InputError(f"training diverged at step {self.step}; lower learning_rate")
-        self.optimiser.zero_grad()
-        self.scaler.scale(loss).backward()
-        self.scaler.unscale_(self.optimiser)
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0)
-        self.scaler.step(self.optimiser)
+        return loss.item(), list(torch.autograd.grad(self.scaler.scale(loss), self.weights))
+
+    def _learn(self, gradients: list[Tensor]) -> None:
+        settings = self.settings
+        decay = 0.02 + (1 - self.step / settings.steps) / settings.decay_share
+        rate = settings.learning_rate * min((self.step + 1) / WARMUP_STEPS, 1, decay)
+        for weight, gradient in zip(self.weights, gradients, strict=True):
+            # The fused optimiser needs a gradient laid out in memory as its weight is.
+            weight.grad = torch.empty_like(weight).copy_(gradient)
+        for optimiser in self.optimisers:
+            self.scaler.unscale_(optimiser)
+            for group in optimiser.param_groups:
+                group["lr"] = rate * (settings.backbone_rate_share if group["backbone"] else 1)
+        torch.nn.utils.clip_grad_norm_(self.weights, 10.0)
+        for optimiser in self.optimisers:
+            self.scaler.step(optimiser)
         self.scaler.update()
         self.average.update_parameters(self.network)
         self.step += 1
-        return loss.item()
 
     def _detect(self, pictures: list[LabelledPicture]) -> Results:
         network = cast(Network, self.average.module)
@@ -148,7 +178,7 @@ class Trainer:
             "settings": self.settings.model_dump(),
             "network": self.network.state_dict(),
             "average": self.average.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
             "step": self.step,
             "history": self.history,
             "hardness": torch.from_numpy(self.hardness),
@@ -169,12 +199,3 @@ def _fastest_precision(device: torch.device) -> torch.dtype | None:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns each step's tensors to the kernel; faulting them in again costs a quarter."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, -1)
-        mallopt(mmap_max, 0)
