@@ -58,6 +58,12 @@ def test_boxes_come_back_in_the_source_pixels(detector, flame, size_wh):
     assert (observation.detections.xyxy_px <= size_wh * 2).all()
 
 
+def test_a_small_picture_is_hardly_enlarged(detector, pictures):
+    observation = look(detector, pictures[0][100:260, 200:440])
+    assert observation.image_bgr.shape == (200, 300, 3)
+    assert (observation.detections.scores > 0.5).any()
+
+
 def test_tiles_find_a_flame_too_small_for_the_whole_view_and_stay_on_it(detector, flame):
     image = texture(3840, 2160)
     image[400:430, 1000:1030] = cv2.resize(flame, (30, 30))

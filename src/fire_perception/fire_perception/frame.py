@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import cv2
+import numpy as np
 
 from fire_perception.boxes import Pixels
 
@@ -44,9 +45,9 @@ def size_of(pixels: Pixels) -> Size:
     return pixels.shape[1], pixels.shape[0]
 
 
-def fitted(size_wh: Size, limit_wh: Size) -> Size:
+def fitted(size_wh: Size, limit_wh: Size, max_scale: float = np.inf) -> Size:
     """The largest size of the same shape that fits inside the limit."""
-    scale = min(limit_wh[0] / size_wh[0], limit_wh[1] / size_wh[1])
+    scale = min(limit_wh[0] / size_wh[0], limit_wh[1] / size_wh[1], max_scale)
     return max(1, round(size_wh[0] * scale)), max(1, round(size_wh[1] * scale))
 
 

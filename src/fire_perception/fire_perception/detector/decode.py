@@ -1,5 +1,7 @@
 """Into a network and out again: the arrangement of its input and of its output rows."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -13,6 +15,7 @@ from fire_perception.observation import Detections, kind_named
 PADDING_GREY = 114
 # Bounds the cost of suppression, which grows with the square of the number of boxes.
 MAX_CANDIDATES = 4000
+AVERAGED_IOU = 0.45
 
 
 def calibrated(scores: Floats, slope: Floats | float, bias: Floats | float) -> Floats:
@@ -77,3 +80,10 @@ def suppressed(found: Detections, max_iou: float) -> Detections:
     ltwh[:, 0] += found.kinds * 1e6  # Classes far apart never suppress each other.
     kept = cv2.dnn.NMSBoxes(ltwh.tolist(), found.scores.tolist(), 0.0, max_iou)
     return found[np.asarray(kept, dtype=np.intp).reshape(-1)]
+
+
+def averaged(kept: Detections, found: Detections) -> Detections:
+    """Each kept box as the mean of those it stood for, which jumps less from frame to frame."""
+    alike = boxes.ious(kept.xyxy_px, found.xyxy_px) >= AVERAGED_IOU
+    weights = (alike & (kept.kinds[:, None] == found.kinds)) * np.square(found.scores)
+    return replace(kept, xyxy_px=weights @ found.xyxy_px / weights.sum(1, keepdims=True))

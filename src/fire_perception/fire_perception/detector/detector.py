@@ -7,17 +7,18 @@ import numpy as np
 from fire_perception import boxes
 from fire_perception.boxes import Pixels
 from fire_perception.detector.backends.interface import Backend
-from fire_perception.detector.decode import Codec, suppressed
+from fire_perception.detector.decode import Codec, averaged, suppressed
 from fire_perception.detector.model_info import ModelInfo
 from fire_perception.detector.sight import sight_of
 from fire_perception.detector.tiles import OVERLAP_PX, TileScan
-from fire_perception.frame import Frame, Picture, Size, fitted, size_of
+from fire_perception.frame import Frame, Picture, Size, size_of
 from fire_perception.observation import Detections, Kind, Observation, Sight
 from fire_perception.settings import DetectorSettings
 
 # Tiles add nothing to a frame that the network already sees nearly whole.
 TILING_FROM_REDUCTION = 1.5
 WATCHED_SCORE = 0.3
+MIN_AREA_PX = 0.01
 
 
 class Detector:
@@ -33,8 +34,8 @@ class Detector:
 
     def observe(self, frame: Frame) -> Observation:
         source_wh = frame.picture.size_wh
-        input_wh = self.info.input_for(source_wh)
-        image = frame.picture.bgr(fitted(source_wh, input_wh))
+        input_wh, image_wh = self.info.sizes_for(source_wh)
+        image = frame.picture.bgr(image_wh)
         found, saturated = self._search(image, input_wh)
         scale_xy = np.divide(source_wh, size_of(image))
         found = replace(found, xyxy_px=found.xyxy_px * np.tile(scale_xy, 2))
@@ -49,10 +50,12 @@ class Detector:
         """The boxes in the image's pixels, and whether the model had more than it may return."""
         found = self.codec.decode(self.backend.infer(self.codec.encode(image, input_wh)), input_wh)
         found = replace(found, xyxy_px=boxes.clipped(found.xyxy_px, size_of(image)))
-        found = found[boxes.areas(found.xyxy_px) > 0]
+        found = found[boxes.areas(found.xyxy_px) > MIN_AREA_PX]
         if self.info.best_boxes:
             return found[: self.info.best_boxes], len(found) > self.info.best_boxes
-        return suppressed(found, self.settings.nms_iou), False
+        kept = suppressed(found, self.settings.nms_iou)[: self.settings.max_boxes + 1]
+        # Another maker's model gives the boxes that its own tools would.
+        return averaged(kept, found) if self.info.layout == "firetrack" else kept, False
 
     def _with_tiles(self, whole: Detections, picture: Picture, input_wh: Size) -> Detections:
         """Adds the small flames that only full resolution shows."""

@@ -67,6 +67,13 @@ def read_model(path: Path, class_names: str = "") -> ModelFile:
     return ModelFile(path, model.SerializeToString(), info)
 
 
+def write_model(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
+    onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(model.SerializeToString())
+    partial.replace(path)
+
+
 def _shape(value: onnx.ValueInfoProto) -> list[int]:
     return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
 

@@ -1,5 +1,6 @@
 """What a model file says about itself."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
@@ -11,6 +12,8 @@ METADATA_KEY = "firetrack"
 
 # About the same work each, so that any shape of picture fills one of them.
 INPUT_SIZES_WH = ((640, 352), (544, 416), (480, 480), (416, 544), (352, 640))
+# Enlarged further, a small picture only blurs: its flames and smoke are found less often.
+MAX_ENLARGEMENT = 1.25
 
 
 class Calibration(BaseModel, frozen=True):
@@ -39,6 +42,8 @@ class ModelInfo(BaseModel, frozen=True):
     trained_for: tuple[Literal["grey", "false_colour"], ...] = ()
     precision: Literal["float", "int8"] = "float"
 
-    def input_for(self, source_wh: Size) -> Size:
-        """The input size that keeps the most of a picture's pixels."""
-        return max(self.input_sizes_wh, key=lambda limit: sum(fitted(source_wh, limit)))
+    def sizes_for(self, source_wh: Size) -> tuple[Size, Size]:
+        """The input size that keeps the most of a picture's pixels, and its size in there."""
+        most = MAX_ENLARGEMENT if self.layout == "firetrack" else math.inf
+        options = [(limit, fitted(source_wh, limit, most)) for limit in self.input_sizes_wh]
+        return max(options, key=lambda option: sum(option[1]))

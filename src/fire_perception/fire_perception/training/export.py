@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from fire_perception.detector.backends import choice
 from fire_perception.detector.decode import Codec
-from fire_perception.detector.model_info import METADATA_KEY, ModelInfo
+from fire_perception.detector.model_file import write_model
+from fire_perception.detector.model_info import ModelInfo
 from fire_perception.frame import fitted, resized, size_of
 from fire_perception.models.catalogue import described
 from fire_perception.models.layers import Network
@@ -79,7 +80,7 @@ def export(
         optimize=False,
     )
     if data is None:
-        _write(model, info, path)
+        write_model(model, info, path)
         return {}
     with _quiet():
         small = quantised(model, _samples(info, data.train))
@@ -88,19 +89,14 @@ def export(
     on_cpu = next(name for name in choice.present() if name in choice.ON_CPU)
     for file, (graph, about) in {path: (model, info), int8_path(path): eight_bit}.items():
         results[file] = detected(about, choice.start(on_cpu, graph.SerializeToString()), val)
-        _write(graph, about.model_copy(update={"calibration": calibration(results[file])}), file)
+        write_model(
+            graph, about.model_copy(update={"calibration": calibration(results[file])}), file
+        )
     return results
 
 
 def int8_path(path: Path) -> Path:
     return path.with_suffix(".int8.onnx")
-
-
-def _write(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
-    onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(model.SerializeToString())
-    partial.replace(path)
 
 
 def _samples(info: ModelInfo, pictures: Sequence[LabelledPicture]) -> list[np.ndarray]:

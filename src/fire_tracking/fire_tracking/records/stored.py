@@ -7,7 +7,7 @@ import numpy as np
 from fire_perception.boxes import Floats
 from fire_perception.detector.model_info import ModelInfo
 from fire_perception.errors import InputError
-from fire_perception.frame import Frame, fitted
+from fire_perception.frame import Frame
 from fire_perception.mot.table import read_boxes
 from fire_perception.observation import Detections, Kind, Observation
 from fire_perception.text import read_numbers
@@ -45,7 +45,7 @@ class StoredDetections:
 def observation_with(frame: Frame, found: Detections) -> Observation:
     """Stored boxes, with the picture reduced as the shipped detector would reduce it."""
     size_wh = frame.picture.size_wh
-    image = frame.picture.bgr(fitted(size_wh, ModelInfo(architecture="").input_for(size_wh)))
+    image = frame.picture.bgr(ModelInfo(architecture="").sizes_for(size_wh)[1])
     return Observation(frame.stamp_ns, size_wh, found, image)
 
 

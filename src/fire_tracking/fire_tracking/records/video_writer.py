@@ -16,7 +16,7 @@ LONGEST_FRAME_MS = 1000
 
 
 def video_size(source_wh: Size) -> Size:
-    width, height = min(source_wh, fitted(source_wh, (LIMIT_PX, LIMIT_PX)))
+    width, height = fitted(source_wh, (LIMIT_PX, LIMIT_PX), 1)
     return max(width // 2 * 2, 2), max(height // 2 * 2, 2)
 
 

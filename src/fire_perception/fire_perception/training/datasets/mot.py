@@ -41,7 +41,7 @@ def _unpacked(video: Path, folder: Path) -> tuple[list[Path], float]:
     images, scale = [], 1.0
     for frame in Video(str(video), 0).frames():
         if frame.number % FRAME_STEP == 1:
-            size_wh = min(frame.picture.size_wh, fitted(frame.picture.size_wh, STORED_LIMIT_WH))
+            size_wh = fitted(frame.picture.size_wh, STORED_LIMIT_WH, 1)
             scale = size_wh[0] / frame.picture.size_wh[0]
             images.append(folder / f"{frame.number:06}.jpg")
             cv2.imencode(".jpg", frame.picture.bgr(size_wh))[1].tofile(images[-1])
