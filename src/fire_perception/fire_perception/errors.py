@@ -29,3 +29,12 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         advice = f'in the FireTrack folder, run: pip install ".[{extra}]"'
         raise InputError(f"{error.name} is not installed; {advice}") from error
+
+
+@contextmanager
+def needs_ros() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = "source ROS 2 and the workspace that fire_msgs was built in"
+        raise InputError(f"{error.name} cannot be imported; {advice}") from error

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import cv2
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -23,6 +22,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from fire_perception.errors import BAD_INPUT, InputError, one_line
+from fire_perception.process import tune_for_frames
 from fire_perception.settings import AnyGroup, declared, flattened, validated
 from fire_perception.sources.address import without_secrets
 
@@ -187,7 +187,7 @@ class _ToRos(logging.Handler):
 
 def run(build: Callable[[], FireNode]) -> None:
     """Spins until a signal, and finishes the node's files while it can still publish."""
-    cv2.setNumThreads(0)
+    tune_for_frames()
     signalled = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: signalled.set())

@@ -1,5 +1,7 @@
 """The camera node: a file, device or stream as `camera/image_raw`."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from fire_msgs.msg import FireTrackArray
@@ -10,6 +12,10 @@ from fire_perception.messages import DEFAULT_IMAGE_TOPIC, header_message, image_
 from fire_perception.nodes.base import FireNode, make, run
 from fire_perception.nodes.inputs import camera_inbox
 from fire_perception.settings import PerceptionSettings
+
+LARGE_IMAGES_PROFILE = Path(__file__).with_name("large_images.xml")
+# Fast DDS 2 reads the first, and Fast DDS 3 the second.
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
 class CameraNode(FireNode):
@@ -42,7 +48,15 @@ class CameraNode(FireNode):
         super().end()
 
 
+def allow_large_images() -> None:
+    """Before ROS starts. A profile of the user's own is left in force."""
+    chosen = any(name in os.environ for name in PROFILE_VARIABLES)
+    if not chosen and not any(Path().glob("DEFAULT_FAST*_PROFILES.xml")):
+        os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(LARGE_IMAGES_PROFILE)))
+
+
 def main() -> None:
+    allow_large_images()
     run(CameraNode)
 
 

@@ -1,12 +1,13 @@
 """`firetrack bench`."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from fire_perception.errors import InputError
+from fire_perception.errors import InputError, needs_ros
 from fire_tracking.display import exhaust, table
 
 bench = typer.Typer(help="Measure accuracy and speed, beside other trackers.", no_args_is_help=True)
@@ -136,18 +137,50 @@ def speed(
     rounds: Annotated[int, Option(min=1)] = 5,
 ) -> None:
     """Frames a second from a file and from memory, and the time of each stage."""
-    import cv2
-
+    from fire_perception.process import tune_for_frames
     from fire_tracking.evaluation.speed_bench import SpeedBench, spread
     from fire_tracking.records.config import read_settings
     from fire_tracking.settings import Settings
 
     if bool(peers) != bool(peer_model):
         raise InputError("--peers and --peer-model go together")
-    cv2.setNumThreads(0)
+    tune_for_frames()
     race = SpeedBench(read_settings(Settings, options={"camera.source": video}), peers, peer_model)
     exhaust("Timing", race.rounds(rounds), rounds * len(race.contestants))
     print(f"Frames a second\n\n{table(spread(race.rates))}\n")
     print(
         f"Milliseconds a frame from the file; stages overlap\n\n{table(spread(race.stage_ms), 2)}"
     )
+
+
+@bench.command()
+def latency(
+    video: Annotated[Path, Argument(help="A video, which the nodes play at its own rate.")],
+    seconds: Annotated[float, Option(min=1, help="How long to measure each way of running.")] = 10,
+) -> None:
+    """From an image's stamp to its tracks, through the ROS nodes."""
+    from fire_perception.process import tune_for_frames
+
+    with needs_ros():
+        from fire_tracking.nodes.latency_bench import WAYS, latencies
+
+    tune_for_frames()
+    print(table({name: latencies(video, *way, seconds) for name, way in WAYS.items()}))
+
+
+@bench.command()
+def soak(
+    frames: Annotated[int, Option(min=100)] = 200_000,
+    parts: Annotated[int, Option(min=1, max=5, help="Each has every fault, and a row.")] = 5,
+) -> None:
+    """A long flight through the ROS nodes: dropouts, pose gaps, bad frames and a full disk."""
+    with needs_ros():
+        from fire_tracking.nodes.soak import Soak
+
+    with tempfile.TemporaryDirectory() as folder:
+        flight = Soak(Path(folder), frames, parts)
+        exhaust("Flying", flight.frames(), frames)
+        boxes, fires = flight.kept()
+    print(f"{table(flight.rows)}\n\nTrouble was reported by: {', '.join(sorted(flight.troubles))}")
+    print(f"Flame boxes: {flight.boxes} published while the disk had room, {boxes} read back.")
+    print(f"Fires: {flight.fires} on the map, {fires} read back.")

@@ -5,14 +5,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from fire_perception import boxes
 from fire_perception.detector.loading import load_detector
 from fire_perception.errors import DamagedInputError, InputError, one_line
 from fire_perception.frame import BgrPicture, Frame
 from fire_perception.observation import Observation, Sight
 from fire_perception.parallel import in_parallel, worker_count
+from fire_perception.process import tune_for_frames
 from fire_perception.settings import DetectorSettings
 from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order, read_image
 from fire_perception.training.datasets.coco import read_coco
@@ -24,7 +23,7 @@ def detect_pictures(images: Path, out: Path, settings: DetectorSettings, overwri
     if out.exists() and (not overwrite or out.samefile(images)):
         raise InputError(f"{out}: already exists; choose another --out, or add --overwrite")
     pictures = _pictures(images)
-    cv2.setNumThreads(0)
+    tune_for_frames()
     if "min_score" not in settings.model_fields_set:  # Average precision needs the weak boxes too.
         settings = settings.model_copy(update={"min_score": 0.01})
     if settings.tiles_per_frame:  # A still has no next frame to leave tiles for.

@@ -2,16 +2,14 @@
 
 import signal
 
-import cv2
-
 from fire_perception.errors import DamagedInputError
+from fire_perception.process import tune_for_frames
 from fire_tracking.display import progress
 from fire_tracking.offline import Job, Run
 
 
 def run_job(job: Job) -> None:
-    # OpenCV's images here are too small to gain from threads, which would fight the detector's.
-    cv2.setNumThreads(0)
+    tune_for_frames()
     run = Run(job)
     print(f"Detector: {run.detector or run.backend}", flush=True)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from fire_perception.errors import InputError, needs_extra
 from fire_perception.mot.sequence import sequences_in
+from fire_perception.process import tune_for_frames
 from fire_perception.settings import validated
 from fire_perception.training.datasets.dataset import Dataset, read_dataset
 from fire_perception.training.settings import TrainingSettings
@@ -21,6 +22,7 @@ def train_detector(data: Path, out: Path, config: Path | None, pairs: list[str])
         from fire_perception.training.plot import plot_history
         from fire_perception.training.trainer import Trainer
 
+    tune_for_frames()
     checkpoint = out / "checkpoint.pt"
     if (out / "model.onnx").exists() and not checkpoint.exists():
         raise InputError(f"{out}: already holds model.onnx; choose another --out")

@@ -66,6 +66,10 @@ class Graph:
     def log(self, executable: str) -> str:
         return Path(self.folder.name, f"{executable}.txt").read_text(errors="replace")
 
+    def resident_mb(self, executable: str) -> float:
+        pages = Path(f"/proc/{self.processes[executable].pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
     def listen(self, topic: str, message_type: str, qos: Any = 100) -> list[Any]:
         """A list that fills as `until` spins."""
         messages: list[Any] = []
