@@ -26,14 +26,14 @@ def ns(seconds):
     return round(seconds * NS_PER_S)
 
 
-def observed(time_s, boxes=(), scores=0.9, kinds=0, size_wh=(640, 480), image=None):
+def observed(time_s, boxes=(), scores=0.9, kinds=0, size_wh=(640, 480), image=None, loose=False):
     xyxy = np.array(boxes, float).reshape(-1, 4)
     found = Detections(
         xyxy,
         np.broadcast_to(scores, len(xyxy)).astype(float),
         np.broadcast_to(kinds, len(xyxy)).copy(),
     )
-    return Observation(ns(time_s), size_wh, found, image)
+    return Observation(ns(time_s), size_wh, found, image, loose_boxes=loose)
 
 
 def square(x, y, side=40):

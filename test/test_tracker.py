@@ -217,6 +217,57 @@ def test_pfm_prefers_the_box_that_looks_like_the_flame(on, left_px):
     assert last.xyxy_px[0, 0] == pytest.approx(left_px)
 
 
+@pytest.mark.parametrize("scale", [1, 3])
+@pytest.mark.parametrize("light", [1, 0.5])
+def test_a_loose_box_is_drawn_in_to_its_flame(scale, light):
+    flame = np.array([200, 200, 220, 230])
+    image = (with_flame(texture(), flame) * light).astype(np.uint8)
+    box, size_wh = (flame + (-6, -3, 4, 8)) * scale, (640 * scale, 480 * scale)
+    tracks = tracker().update(observed(0, [box], size_wh=size_wh, image=image, loose=True))
+    assert tracks.xyxy_px[0] / scale == pytest.approx(flame, abs=1.6)
+
+
+@pytest.mark.parametrize(
+    ("flame", "box", "given"),
+    [
+        (square(200, 200, 20), square(194, 194, 32), dict(loose=False)),
+        (square(200, 200, 20), square(194, 194, 32), dict(loose=True, kinds=1)),
+        (square(200, 200, 20), square(150, 150, 120), dict(loose=True)),
+        (square(400, 400, 20), square(194, 194, 32), dict(loose=True)),
+    ],
+    ids=["another detector's", "smoke", "large", "no glow"],
+)
+def test_other_boxes_are_left_as_they_are(flame, box, given):
+    image = with_flame(texture() // 3, flame)
+    tracks = tracker().update(observed(0, [box], image=image, **given))
+    assert tracks.xyxy_px[0] == pytest.approx(box)
+
+
+def test_a_track_stays_on_its_weak_box_when_a_strong_one_takes_in_its_neighbour_too():
+    follower = tracker()
+    play(follower, [[square(50, 50)]] * 10)
+    for n in range(10, 20):
+        last = follower.update(observed(n / 30, [[50, 50, 170, 90], square(50, 50)], [0.9, 0.3]))
+    assert last.xyxy_px == pytest.approx(np.array([square(50, 50)]))
+
+
+@pytest.mark.parametrize(("score", "frames"), [(0.9, 3), (0.56, 7), (0.47, None)])
+def test_a_doubtful_box_must_last_longer_before_it_is_reported(score, frames):
+    follower = tracker()
+    play(follower, [[]] * 5)
+    shown = [len(follower.update(observed(n / 30, [square(50, 50)], score))) for n in range(5, 90)]
+    assert (shown.index(1) + 1 if any(shown) else None) == frames
+
+
+def test_a_track_that_stays_faint_is_hidden_and_comes_back_with_its_id():
+    follower, scores = tracker(), [0.8] * 10 + [0.12] * 90 + [0.8] * 15
+    ids = [
+        active_ids(follower.update(observed(n / 30, [square(50, 50)], score)))
+        for n, score in enumerate(scores)
+    ]
+    assert (ids[25], ids[99], ids[-1]) == ([1], [], [1])
+
+
 numbers = st.one_of(st.floats(-50, 700), st.sampled_from([np.nan, np.inf, 1e12, 0.0]))
 detections = st.lists(
     st.tuples(
@@ -248,6 +299,7 @@ def test_any_boxes_give_finite_tracks_with_distinct_ids(preset, frames):
                         table[:, 4],
                         table[:, 5].astype(int),
                         image=image,
+                        loose=repeats > 1,
                     )
                 )
             assert np.isfinite(

@@ -123,6 +123,7 @@ def detections_message(
             make("fire_msgs/msg/FireDetection", kind=kind + 1, box=box, score=score)
             for kind, box, score in rows
         ],
+        loose_boxes=observation.loose_boxes,
         image=image_message(make, header, shown),
     )
 
@@ -143,4 +144,5 @@ def observation_of(message: Any) -> Observation:
         pixels_of(message.image) if message.image.width else None,
         Sight(message.status.sight or Sight.CLEAR),
         message.status.saturated,
+        message.loose_boxes,
     )

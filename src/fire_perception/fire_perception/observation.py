@@ -80,3 +80,5 @@ class Observation:
     image_bgr: Pixels | None = None
     sight: Sight = Sight.CLEAR
     saturated: bool = False
+    # Its detector leaves room around small flames.
+    loose_boxes: bool = False

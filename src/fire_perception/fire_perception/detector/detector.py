@@ -44,7 +44,8 @@ class Detector:
         found = replace(found, xyxy_px=boxes.clipped(found.xyxy_px, source_wh).astype(np.float32))
         saturated |= len(found) > self.settings.max_boxes
         found = found[: self.settings.max_boxes]
-        return Observation(frame.stamp_ns, source_wh, found, image, self._sight(image), saturated)
+        sight, loose = self._sight(image), self.info.loose_boxes
+        return Observation(frame.stamp_ns, source_wh, found, image, sight, saturated, loose)
 
     def _search(self, image: Pixels, input_wh: Size) -> tuple[Detections, bool]:
         """The boxes in the image's pixels, and whether the model had more than it may return."""

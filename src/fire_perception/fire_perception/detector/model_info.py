@@ -40,6 +40,8 @@ class ModelInfo(BaseModel, frozen=True):
     calibration: dict[str, Calibration] = {}
     # Kinds of picture, besides colour, that it was trained to judge.
     trained_for: tuple[Literal["grey", "false_colour"], ...] = ()
+    # It learnt from labels that leave room around small flames.
+    loose_boxes: bool = False
     precision: Literal["float", "int8"] = "float"
 
     def sizes_for(self, source_wh: Size) -> tuple[Size, Size]:

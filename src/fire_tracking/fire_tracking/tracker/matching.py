@@ -14,7 +14,10 @@ class Matching:
         self.free_tracks, self.free_boxes = np.ones(tracks, bool), np.ones(boxes, bool)
 
     def match(
-        self, affinity: Callable[[Ints, Ints], Floats], boxes: Flags, tracks: Flags | bool = True
+        self,
+        affinity: Callable[[Ints, Ints], Floats],
+        boxes: Flags | bool,
+        tracks: Flags | bool = True,
     ) -> None:
         """The best assignment among those of `boxes` and `tracks` that are still free."""
         (columns,) = (self.free_boxes & boxes).nonzero()

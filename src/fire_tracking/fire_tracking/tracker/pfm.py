@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from fire_perception import boxes
 from fire_perception.boxes import Floats, Pixels
 from fire_perception.frame import Size, size_of
 
@@ -23,9 +24,13 @@ WIDTH = FLOW.stop
 PAPER_HSV = (((0, 100, 150), (50, 255, 255)),)
 WIDE_HSV = (((0, 60, 130), (32, 255, 255)), ((170, 60, 130), (180, 255, 255)))
 
-_STEPS = (np.arange(SIDE) + 0.5) / SIDE - 0.5
-_OFFSETS = MARGIN * np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).astype(np.float32)
-_QUADRANTS = (2 * (_STEPS[:, None] > 0) + (_STEPS > 0)).ravel()
+# A flame's contour is where its glow, twice red less blue, is this share of the way to its peak.
+FIT_SIDE, CONTOUR_LEVEL, MIN_CONTRAST = 24, 0.32, 50
+# A large box often holds a whole fire, with flames too faint for that contour.
+FIT_FADES_PX = (48, 96)
+
+_HALVES = np.arange(SIDE) >= SIDE // 2
+_QUADRANTS = (2 * _HALVES[:, None] + _HALVES).ravel()
 _BY_QUADRANT = np.eye(4, dtype=np.float32)[_QUADRANTS]
 
 
@@ -44,8 +49,7 @@ def features(view: View, centre_size: Floats, wide: bool) -> Floats:
     described = np.zeros((count, WIDTH), np.float32)
     if not count:
         return described
-    box = centre_size.astype(np.float32)[:, None, None]
-    points = (box[..., :2] + _OFFSETS * box[..., 2:]).reshape(-1, SIDE, 2)
+    points = _grid(centre_size, SIDE)
     now = _patches(view.image_bgr, points, view.source_wh)
     earlier = cv2.perspectiveTransform(points, np.linalg.inv(view.motion))
     before = _patches(view.previous_bgr, earlier, view.source_wh)
@@ -58,6 +62,25 @@ def features(view: View, centre_size: Floats, wide: bool) -> Floats:
     described[:, CONTOUR] = _contours(gx, gy, edges)
     described[:, FLOW] = _flows(now, before, edges)
     return described
+
+
+def fitted(view: View, xyxy_px: Floats) -> Floats:
+    """Small boxes drawn in to the contour of the glow inside them."""
+    centre_size = boxes.to_centre_size(xyxy_px)
+    patches = _patches(view.image_bgr, _grid(centre_size, FIT_SIDE), view.source_wh)
+    # Judged against the box's own rim, so that it holds at night and through smoke.
+    glow = (2 * patches[..., 2].astype(np.int16) - patches[..., 0]).reshape(-1, FIT_SIDE, FIT_SIDE)
+    rim = np.hstack([glow[:, 0], glow[:, -1], glow[:, :, 0], glow[:, :, -1]])
+    ground, inner = np.partition(rim, 2 * FIT_SIDE)[:, 2 * FIT_SIDE], glow[:, 1:-1, 1:-1]
+    contrast = inner.max((1, 2)) - ground
+    lit = inner > (ground + CONTOUR_LEVEL * contrast)[:, None, None]
+    spans = np.stack([lit.any(1), lit.any(2)], axis=1)
+    cells = np.hstack([1 + spans.argmax(2), FIT_SIDE - 1 - spans[..., ::-1].argmax(2)])
+    centre, size = np.tile(centre_size[:, :2], 2), np.tile(centre_size[:, 2:], 2)
+    contour = centre + (cells / FIT_SIDE - 0.5) * MARGIN * size
+    side_px = np.sqrt(boxes.areas(xyxy_px)) * view.image_bgr.shape[1] / view.source_wh[0]
+    share = np.interp(side_px, FIT_FADES_PX, (1, 0)) * (contrast >= MIN_CONTRAST)
+    return xyxy_px + share[:, None] * (contour - xyxy_px)
 
 
 def colour_mask(image_bgr: Pixels, wide: bool) -> Pixels:
@@ -80,8 +103,19 @@ def mean_flow_px(described: Floats, size_px: Floats) -> Floats:
     return described[:, FLOW].reshape(-1, 2, 4).mean(2) * size_px * MARGIN / SIDE
 
 
+def _grid(centre_size: Floats, side: int) -> Floats:
+    """The source pixel of each patch pixel, with the patches one below the other."""
+    box = centre_size.astype(np.float32)[..., None]
+    steps = MARGIN * ((np.arange(side, dtype=np.float32) + 0.5) / side - 0.5)
+    lines = box[:, :2] + box[:, 2:] * steps
+    points = np.empty((len(box), side, side, 2), np.float32)
+    points[..., 0], points[..., 1] = lines[:, 0, None], lines[:, 1, :, None]
+    return points.reshape(-1, side, 2)
+
+
 def _patches(image: Pixels, source_points: Floats, source_wh: Size) -> Pixels:
-    points = source_points * np.divide(size_of(image), source_wh).astype(np.float32) - 0.5
+    x, y = np.divide(size_of(image), source_wh)
+    points = cv2.transform(source_points, np.array([[x, 0, -0.5], [0, y, -0.5]]))
     # remap takes fewer than 32,768 rows at a time.
     parts = [points[start : start + 16_000] for start in range(0, len(points), 16_000)]
     return np.concatenate([cv2.remap(image, part, None, cv2.INTER_LINEAR) for part in parts])

@@ -16,6 +16,7 @@ from fire_tracking.tracker.tc import TemporalCorrelation
 DIRECTION_FROM = -4
 # TC is asked only about boxes within this many box sizes, and can then vouch for a match alone.
 TC_REACH_SIZES, TC_SURE = 3.0, 0.7
+SAME_PLACE_SCORE_WEIGHT = 0.5
 
 
 class Scene:
@@ -104,6 +105,12 @@ class Scene:
         if settings.vtg:
             total -= settings.missed_penalty * (table.missed[rows, None] > 0)
         return np.maximum(total, 1e-3) * allowed
+
+    def same_place(self, rows: Ints, columns: Ints) -> Floats:
+        """A weak box just where the flame was is a better match than a strong one around it."""
+        overlap = self.overlap[rows[:, None], columns]
+        merit = overlap + SAME_PLACE_SCORE_WEIGHT * self.found.scores[columns]
+        return merit * (overlap >= self.settings.same_place_iou)
 
     def recovery(self, rows: Ints, columns: Ints) -> Floats:
         """OC-SORT's recovery: overlap with the last observation, in case the object stopped."""

@@ -19,6 +19,10 @@ _OCSORT: dict[str, Any] = {
     "start_score": 0.6,
     "start_overlap": 1.0,
     "confirm_hits": 3,
+    "confirm_margin": 0.0,
+    "keep_score": 0.0,
+    "same_place_iou": 1.0,
+    "fit_boxes": False,
     "reconfirm": True,
     "lifetime_s": 1.0,
     "min_iou": 0.3,
@@ -71,26 +75,39 @@ class TrackerSettings(Group):
     has: bool = setting(True, "Hierarchical association: simple scenes first, duplicates dropped.")
     vtg: bool = setting(True, "Virtual trajectories: a marked box while the detector misses.")
     wide_colours: bool = setting(True, "PFM: widen the paper's range of flame colours.")
+    fit_boxes: bool = setting(
+        True, "PFM: draw small boxes in to the flame's contour, if their model says they are loose."
+    )
     cues_for_weak: bool = setting(False, "Use TC and PFM for boxes below high_score too.")
     tc_model: str = setting("fire", "TC's weights: `fire`, `generic` or an ONNX file.")
 
-    high_score: float = setting(0.5, "Boxes from this score are matched first.", 0, 1)
+    high_score: float = setting(0.45, "Boxes from this score are matched first.", 0, 1)
     low_score: float = setting(0.1, "Boxes from this score can continue a track.", 0, 1)
-    start_score: float = setting(0.55, "Boxes from this score can start a track.", 0, 1)
+    start_score: float = setting(0.5, "Boxes from this score can start a track.", 0, 1)
     start_overlap: float = setting(
-        0.5, "No track starts with more than this share of it on a matched or better box.", 0, 1
+        0.25, "No track starts with more than this share of it on a matched or better box.", 0, 1
     )
     confirm_hits: int = setting(3, "Frames in a row before a track is reported.", 1, 100)
+    confirm_margin: float = setting(
+        0.15,
+        "Its mean score must also pass start_score by this, over the root of its frames.",
+        0,
+        5,
+    )
+    keep_score: float = setting(0.25, "A track whose recent mean score is less is not shown.", 0, 1)
     reconfirm: bool = setting(False, "Ask for as many frames again after every miss.")
     lifetime_s: float = setting(3.0, "How long an unseen track can be recovered.", 0, 600)
 
-    min_iou: float = setting(0.15, "The least overlap of a match.", 0.01, 1)
+    same_place_iou: float = setting(
+        0.4, "From this overlap, boxes of any score are matched before all others.", 0.01, 1
+    )
+    min_iou: float = setting(0.25, "The least overlap of a match.", 0.01, 1)
     low_iou: float = setting(0.35, "The same for a box below high_score.", 0.01, 1)
     box_margin: float = setting(
         0.1, "Boxes grow by this share a side before overlap is taken.", 0, 3
     )
     reach_sizes: float = setting(
-        2.0, "A box left over may still take a track this many box sizes away.", 0, 20
+        1.7, "A box left over may still take a track this many box sizes away.", 0, 20
     )
     height_modulated: bool = setting(False, "Weigh overlap by how well the heights agree.")
     direction_weight: float = setting(0.0, "The weight of keeping the direction of motion.", 0, 5)

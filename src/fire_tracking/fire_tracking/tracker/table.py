@@ -1,5 +1,6 @@
 """What the tracker remembers of each track."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -14,6 +15,7 @@ from fire_tracking.tracker import kalman, pfm
 # Five steps of motion, as in the paper.
 HISTORY = 6
 MEMORY_WIDTH = 32
+TRUST_S = 1.0
 
 
 @dataclass
@@ -24,6 +26,9 @@ class TrackTable(Columns):
     ids: Ints
     kinds: Ints
     scores: Floats
+    # Its score over the last second or so, and the frames that it was matched in.
+    trust: Floats
+    hits: Ints
     born_s: Floats
     # Frames matched in a row, and frames missed in a row.
     streak: Ints
@@ -50,6 +55,8 @@ class TrackTable(Columns):
             ids=np.zeros(count, np.int64),
             kinds=found.kinds,
             scores=found.scores,
+            trust=found.scores.astype(float),
+            hits=np.ones(count, np.int64),
             born_s=np.full(count, now_s),
             streak=np.ones(count, np.int64),
             missed=np.zeros(count, np.int64),
@@ -69,6 +76,12 @@ class TrackTable(Columns):
         self.history_s[rows, :-1], self.history_s[rows, -1] = self.history_s[rows, 1:], now_s
         self.seen_at[rows], self.drift[rows] = seen, 0
         self.features[rows, 0] = self.memory[rows, 0] = np.nan
+
+    def credit(self, rows: Ints, scores: Floats, step_s: float) -> None:
+        self.scores[rows] = scores
+        self.hits[rows] += 1
+        share = np.maximum(1 / self.hits[rows], -math.expm1(-step_s / TRUST_S))
+        self.trust[rows] += share * (scores - self.trust[rows])
 
     def follow_camera(self, motion: Floats) -> None:
         """Carries everything remembered into the new frame's pixels."""

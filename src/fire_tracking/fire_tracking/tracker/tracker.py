@@ -5,7 +5,7 @@ import numpy as np
 from fire_perception import boxes
 from fire_perception.boxes import Flags, Floats
 from fire_perception.frame import NS_PER_S
-from fire_perception.observation import Detections, Observation, Sight
+from fire_perception.observation import Detections, Kind, Observation, Sight
 from fire_tracking.tracker import has, pfm, vtg
 from fire_tracking.tracker.camera_motion import CameraMotion
 from fire_tracking.tracker.kalman import Kalman
@@ -89,14 +89,18 @@ class Tracker:
             view = pfm.View(
                 image, image if before is None else before, observation.source_wh, motion
             )
-        return Scene(
-            table, predicted, found[usable], now_s, self.settings, self.tc, view, self.view
-        )
+        found = found[usable]
+        loose = observation.loose_boxes and self.settings.fit_boxes
+        if view and loose and (flames := found.kinds == Kind.FIRE).any():
+            found.xyxy_px[flames] = pfm.fitted(view, found.xyxy_px[flames])
+        return Scene(table, predicted, found, now_s, self.settings, self.tc, view, self.view)
 
     def _associate(self, scene: Scene) -> Matching:
         settings, table = self.settings, self.table
         matching = Matching(len(table), len(scene.found))
         high = scene.found.scores >= settings.high_score
+        if settings.same_place_iou < 1:
+            matching.match(scene.same_place, True, table.ids > 0)
         if settings.has:
             has.match_simple_scenes(scene, matching, high)
         matching.match(scene.affinity, high)
@@ -115,7 +119,7 @@ class Tracker:
         state = self.kalman.updated(state, table.history[rows, -1], seen, gap_s, table.missed[rows])
         table.box[rows], table.velocity[rows], table.covariance[rows] = state
         table.remember(rows, seen, scene.now_s)
-        table.scores[rows] = scene.found.scores[columns]
+        table.credit(rows, scene.found.scores[columns], self.step_s)
         if self.view:  # The picture that a missed track was last in is about to go.
             scene.track_features(matching.free_tracks.nonzero()[0])
         table.streak = (table.streak + 1) * ~matching.free_tracks
@@ -136,6 +140,18 @@ class Tracker:
             starts &= ~(rivals & (share > self.settings.start_overlap)).any(1)
         return starts
 
+    def _confirm(self, proven: Flags) -> None:
+        """Gives ids. The nearer a track's scores are to `start_score`, the more frames it needs."""
+        settings, table = self.settings, self.table
+        (rows,) = (proven & (table.ids == 0)).nonzero()
+        if len(rows) and settings.confirm_margin:
+            frames = np.maximum(table.hits[rows], settings.confirm_hits)
+            lead = table.trust[rows] - settings.start_score
+            rows = rows[lead * np.sqrt(frames) >= settings.confirm_margin]
+        if len(rows):
+            table.ids[rows] = self.last_id + 1 + np.arange(len(rows))
+            self.last_id += len(rows)
+
     def _start_and_report(
         self, scene: Scene, matching: Matching, observation: Observation
     ) -> Tracks:
@@ -143,7 +159,7 @@ class Tracker:
         health = 1.0 - matching.free_tracks
         if settings.vtg:
             (missed,) = (matching.free_tracks & (table.ids > 0)).nonzero()
-            health[missed] = vtg.health(scene, missed, observation.source_wh)
+            health[missed] = vtg.health(scene, matching, missed, observation.source_wh)
         current = table.box if settings.smooth_boxes else table.history[:, -1]
         box = np.where(matching.free_tracks[:, None], scene.predicted, current)
 
@@ -155,15 +171,13 @@ class Tracker:
 
         # What is there when tracking begins is reported at once, as in OC-SORT.
         proven = table.streak >= min(settings.confirm_hits, self.frames)
-        (confirmed,) = (proven & (table.ids == 0)).nonzero()
-        if len(confirmed):
-            table.ids[confirmed] = self.last_id + 1 + np.arange(len(confirmed))
-            self.last_id += len(confirmed)
-
+        self._confirm(proven)
         active = proven if settings.reconfirm else table.missed == 0
         states = np.where(active, State.ACTIVE.value, State.INACTIVE.value)
         if settings.vtg:
             states[(table.missed > 0) & (health >= max(settings.min_health, 1e-9))] = State.VIRTUAL
+        if settings.keep_score:
+            states[table.trust < settings.keep_score] = State.INACTIVE
         (rows,) = table.ids.nonzero()
         return Tracks(
             ids=table.ids[rows],

@@ -5,21 +5,26 @@ import numpy as np
 from fire_perception.boxes import Floats, Ints
 from fire_perception.frame import Size
 from fire_tracking.tracker import pfm
+from fire_tracking.tracker.matching import Matching
 from fire_tracking.tracker.scene import Scene
 
 # A virtual detection that scores less than this is moved by flow and momentum.
 CORRECT_BELOW = 0.8
 # The share of its flame colour that a box must keep for PFM to vouch for it in full.
 KEPT_COLOUR = 0.7
+TAKEN_IOU = 0.15
 
 
-def health(scene: Scene, rows: Ints, source_wh: Size) -> Floats:
+def health(scene: Scene, matching: Matching, rows: Ints, source_wh: Size) -> Floats:
     """Equations 13 and 14 for missed tracks, scaled to 0..1. Corrects the doubtful ones."""
     table, settings = scene.table, scene.settings
     fading = 1 - (scene.now_s - table.history_s[rows, -1]) / settings.virtual_s
     centre = scene.predicted[rows, :2]
     in_view = ((centre > 0) & (centre < source_wh)).all(1)
     hopeful = (fading >= settings.min_health) & in_view
+    if hopeful.any():  # The flame that a duplicate track has lost is shown by the other already.
+        rivals = scene.overlap[rows][:, matching.pairs()[1]]
+        hopeful &= rivals.max(1, initial=0) < TAKEN_IOU
     result = np.zeros(len(rows))
     if hopeful.any():
         result[hopeful] = fading[hopeful] * _checked(scene, rows[hopeful])
