@@ -8,6 +8,7 @@ import pytest
 from fire_tracking.evaluation import fire_sets
 from fire_tracking.simulator.render import Shot
 from fire_tracking.simulator.virtual_camera import VirtualCamera
+from helpers import features, rows
 
 
 def table_rows(text):
@@ -34,6 +35,22 @@ def test_the_fire_benchmark_tunes_on_one_set_and_scores_on_another(firetrack, mo
 def test_the_speed_benchmark_reports_every_interface(firetrack, clip):
     rates = table_rows(firetrack("bench", "speed", clip, "--rounds", 1).out)
     assert {"File: FireTrack", "In memory: FireTrack, a frame at a time", "detect"} <= rates.keys()
+
+
+def test_the_clip_benchmark_counts_what_a_run_writes(firetrack, clip):
+    firetrack("run", clip, "--out", "run")
+    written = rows("run/tracks.txt")
+    cells = firetrack("bench", "clips", clip).out.splitlines()[-1].split("|")
+    frames, boxes, ids, pieces = map(int, cells[2:6])
+    assert (frames, boxes, ids) == (len(set(written[:, 0])), len(written), len(set(written[:, 1])))
+    seen = set(map(tuple, written[:, :2]))
+    assert pieces == sum((frame - 1, track) not in seen for frame, track in seen)
+
+
+def test_a_flight_whose_fire_is_out_has_no_truth(firetrack):
+    firetrack("simulate", "--seconds", 0.1, "--set", "simulator.burning=false", "--out", "out")
+    assert not Path("out/gt/gt.txt").read_text()
+    assert not features("out/truth.geojson", "fire")
 
 
 def test_a_simulated_flight_is_the_same_every_time_and_never_overwrites(firetrack):

@@ -27,8 +27,12 @@ Model = Annotated[
 SHOWN = ("HOTA", "DetA", "AssA", "MOTA", "IDF1", "IDSW")
 
 
-def _print(title: str, rows: dict[str, Any]) -> None:
-    shown = {name: {key: row[key] for key in SHOWN} for name, row in rows.items()}
+def _print(title: str, rows: dict[str, Any], timed: bool = False) -> None:
+    shown = {
+        name: {key: row[key] for key in SHOWN}
+        | ({"µs a frame": round(1e3 * row["ms"])} if timed else {})
+        for name, row in rows.items()
+    }
     print(f"\n{title}\n\n{table(shown)}", flush=True)
 
 
@@ -104,7 +108,27 @@ def sequences(
     rows = dict(zip(ours, rig.run_ours(cases, list(ours.values())), strict=True))
     if peers:
         rows |= {peer: rig.run_peer(peers, peer, cases, [{}])[0] for peer in rig.PEERS}
-    _print(f"{len(cases)} sequences in {folder}", rows)
+    # With pictures, our variants share one measurement of camera motion, which is not timed.
+    timed = not any(sequence.images or sequence.video for sequence in found)
+    _print(f"{len(cases)} sequences in {folder}", rows, timed)
+
+
+@bench.command()
+def clips(
+    videos: Annotated[list[Path], Argument(help="Videos; they need no truth.")],
+    peers: Peers = None,
+    model: Model = None,
+) -> None:
+    """How many frames each tracker covers, in how many pieces, and how fast."""
+    from fire_perception.detector.loading import load_detector
+    from fire_perception.process import tune_for_frames
+    from fire_perception.settings import DetectorSettings
+    from fire_tracking.evaluation.clip_bench import compare_on
+
+    tune_for_frames()
+    detector = load_detector(DetectorSettings(model=str(model or "")))
+    for video in videos:
+        print(f"\n{video.name}\n\n{table(compare_on(video, detector, peers))}", flush=True)
 
 
 @bench.command()

@@ -19,8 +19,9 @@ from fire_tracking.simulator.sequence import write_flight, write_shots
 from fire_tracking.simulator.settings import FlightSettings
 from fire_tracking.simulator.virtual_camera import VirtualCamera, clip_scenes
 
-# A third of the seeds are calm flights, a third moderate and a third rough. TC learns from 3000 on.
-SEEDS = {"tune": range(1000, 1006), "test": range(2000, 2009)}
+# A third of the seeds are calm flights, a third moderate and a third rough. TC learns from 3000 on,
+# and the detector has seen the land of 4000 on, with the fire out.
+SEEDS = {"tune": range(1000, 1006), "test": range(2100, 2109)}
 FLIGHT_S, PICTURE_S, CLIP_S, FPS = 8.0, 3.0, 5.0, 30
 PICTURES = {"tune": 12, "test": 18}
 ROUGHNESS = (0.0, 0.4, 1.0)
@@ -53,7 +54,7 @@ def build_sets(folder: Path, pictures: Path | None, clip: Path | None) -> Iterat
         if _missing(place := folder / "test" / "real" / f"clip{index}"):
             part, camera = (
                 scenes[start : start + length],
-                VirtualCamera(2200 + index, ROUGHNESS[index % 3], CLIP_S),
+                VirtualCamera(2300 + index, ROUGHNESS[index % 3], CLIP_S),
             )
             times_s = np.array([time_s - part[0][0] for time_s, _ in part])
             shots = (

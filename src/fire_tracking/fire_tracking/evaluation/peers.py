@@ -8,7 +8,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,12 @@ def _remembered(
     return once
 
 
+def _frames_of(video: str) -> Iterator[Any]:
+    capture = cv2.VideoCapture(video) if video else None
+    while capture and (image := capture.read()[1]) is not None:
+        yield image
+
+
 def track(job: dict[str, Any]) -> dict[str, float]:
     """Writes OUT/SEQUENCE-TRIAL.npy: rows of frame, id and box."""
     library, name = job["peer"].split()
@@ -93,23 +99,20 @@ def track(job: dict[str, Any]) -> dict[str, float]:
     for index, sequence in enumerate(job["sequences"]):
         found, frame = np.load(sequence["detections"]), [0]
         # A sequence without pictures has its camera motion stored.
-        known = {int(number): np.array(motion) for number, motion in sequence["motions"].items()}
-        images = [cv2.imread(path) for path in sequence["images"]]
+        known = {
+            int(number): np.array(motion) for number, motion in sequence.get("motions", {}).items()
+        }
+        images = [cv2.imread(path) for path in sequence.get("images", ())]
         for trial, knobs in enumerate(job["trials"]):
             step, motion, method = globals()[library.replace("trackers", "roboflow")](
                 name, sequence["fps"], knobs
             )
             if motion:
                 setattr(motion, method, _remembered(getattr(motion, method), known, frame))
-            rows = []
+            rows, pictures = [], iter(images) if images else _frames_of(sequence["video"])
             for frame[0], time_s in enumerate(sequence["times_s"], 1):
-                image = (
-                    images[frame[0] - 1]
-                    if images
-                    else np.zeros((8, 8, 3), np.uint8)
-                    if known
-                    else None
-                )
+                # A peer applies stored camera motion only when it is given some picture.
+                image = next(pictures, np.zeros((8, 8, 3), np.uint8) if known else None)
                 boxes, start_s = found[found[:, 0] == frame[0], 1:], time.perf_counter()
                 out = step(boxes, image, time_s)
                 taken_s, frames = taken_s + time.perf_counter() - start_s, frames + 1

@@ -5,8 +5,9 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from fire_perception.boxes import Floats
 from fire_perception.detector.loading import load_detector
-from fire_perception.detector.model_file import shipped_model
+from fire_perception.detector.model_file import read_model, shipped_model
 from fire_perception.errors import InputError
 from fire_perception.frame import NS_PER_S
 from fire_perception.mot.sequence import Sequence
@@ -28,6 +29,7 @@ from fire_tracking.records.stored import StoredDetections, observation_with, rea
 from fire_tracking.tracker.camera_motion import CameraMotion
 from fire_tracking.tracker.settings import TrackerSettings
 from fire_tracking.tracker.tracker import Tracker
+from fire_tracking.tracker.tracks import Tracks
 
 PEERS = (
     "trackers OCSORT",
@@ -83,6 +85,7 @@ class Case:
 
     sequence: Sequence
     detections: Path
+    loose_boxes: bool
 
     @property
     def stored_motions(self) -> dict[int, Floats]:
@@ -108,6 +111,7 @@ class Case:
         camera = CameraMotion()
         for frame in open_source(CameraSettings(source=str(sequence.folder))).frames:
             observation = observation_with(frame, found[rows[:, 0] == frame.number])
+            observation = replace(observation, loose_boxes=self.loose_boxes)
             motion = camera.estimate(observation)
             yield observation, np.eye(3) if motion is None else motion
 
@@ -115,17 +119,14 @@ class Case:
 def prepare(sequences: list[Sequence], cache: Path, settings: DetectorSettings) -> list[Case]:
     """Takes det/det.txt where there is one. Otherwise detects, once for each model."""
     cache.mkdir(parents=True, exist_ok=True)
-    model, cases, detector = (
-        Path(settings.model or shipped_model(settings.int8)).read_bytes(),
-        [],
-        None,
-    )
+    model = read_model(Path(settings.model or shipped_model(settings.int8)), settings.classes)
+    cases, detector = [], None
     for sequence in sequences:
         given, key = (
             sequence.folder / "det" / "det.txt",
             f"{sequence.folder.resolve()} {settings}".encode(),
         )
-        path = cache / f"{hashlib.sha256(key + model).hexdigest()[:20]}.npy"
+        path = cache / f"{hashlib.sha256(key + model.data).hexdigest()[:20]}.npy"
         if given.exists():
             stored = StoredDetections(given)
             np.save(
@@ -134,42 +135,46 @@ def prepare(sequences: list[Sequence], cache: Path, settings: DetectorSettings) 
         elif not path.exists():
             detector, rows = detector or load_detector(settings), []
             for frame in open_source(CameraSettings(source=str(sequence.folder))).frames:
-                found = detector.observe(frame).detections
-                table = np.column_stack(
-                    [np.full(len(found), frame.number), found.xyxy_px, found.scores]
-                )
-                rows.append(table[found.kinds == Kind.FIRE])
+                rows.append(flame_rows(frame.number, detector.observe(frame).detections))
             np.save(path, np.concatenate(rows))
-        cases.append(Case(sequence, path))
+        cases.append(Case(sequence, path, model.info.loose_boxes and not given.exists()))
     return cases
+
+
+def flame_rows(number: int, found: Detections) -> Floats:
+    table = np.column_stack([np.full(len(found), number), found.xyxy_px, found.scores])
+    return table[found.kinds == Kind.FIRE]
+
+
+def shown_rows(number: int, tracks: Tracks) -> Floats:
+    return np.column_stack([np.full(len(tracks), number), tracks.ids, tracks.xyxy_px])[tracks.shown]
 
 
 def run_ours(cases: list[Case], variants: list[Mapping[str, Any]]) -> list[Scores]:
     """All variants side by side, so that each picture is read once."""
     results: list[list[Floats]] = [[] for _ in variants]
+    taken_s, frames = np.zeros(len(variants)), 0
     for case in cases:
         trackers = [Tracker(TrackerSettings.model_validate(variant)) for variant in variants]
         rows: list[list[Floats]] = [[] for _ in variants]
         for number, (observation, motion) in enumerate(case.observations(), 1):
-            for tracker, own in zip(trackers, rows, strict=True):
+            frames += 1
+            for index, (tracker, own) in enumerate(zip(trackers, rows, strict=True)):
+                start_s = time.perf_counter()
                 tracks = tracker.update(observation, motion)
-                own.append(
-                    np.column_stack([np.full(len(tracks), number), tracks.ids, tracks.xyxy_px])[
-                        tracks.shown
-                    ]
-                )
+                taken_s[index] += time.perf_counter() - start_s
+                own.append(shown_rows(number, tracks))
         for result, own in zip(results, rows, strict=True):
             result.append(np.concatenate(own))
-    return _scored(cases, results)
+    timed = zip(_scored(cases, results), taken_s.tolist(), strict=True)
+    return [scores | {"ms": 1e3 * total_s / frames} for scores, total_s in timed]
 
 
 def run_peer(
     python: Path, peer: str, cases: list[Case], knobs: list[dict[str, float]]
 ) -> list[Scores]:
-    if any(case.sequence.video for case in cases):
-        raise InputError("the peers need sequences of pictures, not videos")
     with tempfile.TemporaryDirectory() as out:
-        ask_peer(
+        timing = ask_peer(
             python,
             {
                 "task": "track",
@@ -183,7 +188,7 @@ def run_peer(
             [np.load(Path(out, f"{i}-{trial}.npy")) for i in range(len(cases))]
             for trial in range(len(knobs))
         ]
-    return _scored(cases, results)
+    return [scores | timing for scores in _scored(cases, results)]
 
 
 def described(case: Case) -> dict[str, Any]:
@@ -191,6 +196,7 @@ def described(case: Case) -> dict[str, Any]:
     return {
         "detections": str(case.detections),
         "images": list(map(str, sequence.images)),
+        "video": str(sequence.video or ""),
         "fps": sequence.fps,
         "times_s": [
             sequence.stamp_ns(n + 1) / NS_PER_S

@@ -51,7 +51,7 @@ class Flight:
 
     @cached_property
     def renderer(self) -> Renderer:
-        return Renderer(self.land, self.blaze)
+        return Renderer(self.land, self.blaze, self.settings.burning)
 
     def truth_at(self, time_s: float) -> tuple[Floats, Floats]:
         """The camera's position, and its heading, pitch and roll in degrees."""

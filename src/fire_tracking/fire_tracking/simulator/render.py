@@ -77,8 +77,8 @@ def as_labelled(ids: Ints, xyxy_px: Floats, nominal_px: Floats) -> tuple[Ints, F
 
 
 class Renderer:
-    def __init__(self, land: Land, blaze: Blaze) -> None:
-        self.land, self.blaze = land, blaze
+    def __init__(self, land: Land, blaze: Blaze, burning: bool) -> None:
+        self.land, self.blaze, self.burning = land, blaze, burning
         rng = np.random.default_rng([land.seed, 7])
         self.turbulence = fractal(rng, 256, (16, 32, 64))
         self.smoke_bgr, self.smokiness = (
@@ -89,7 +89,8 @@ class Renderer:
 
     def shot(self, pose: CameraPose, time_s: float) -> Shot:
         size_wh, flames = pose.lens.size_wh, self.blaze.flames(time_s)
-        self._scorch(flames, time_s)
+        flames = flames[np.full(len(flames), self.burning)]
+        self._scorch(time_s)
         ground_px, lean_px, ranges_m = self._ground_seen(pose)
         image = _sampled(self.cover, ground_px, size_wh)
         seen = cones(self.land, self.blaze, flames, pose)
@@ -116,7 +117,7 @@ class Renderer:
         xyxy_px = boxes.from_ltwh(np.array(visible, float).reshape(-1, 4))
         return Shot(image, *as_labelled(flames.ids[rows], xyxy_px, seen.xyxy_px[rows]))
 
-    def _scorch(self, flames: Flames, time_s: float) -> None:
+    def _scorch(self, time_s: float) -> None:
         if time_s - self.scorched_s < 1:
             return
         self.scorched_s, side = time_s, len(self.cover)

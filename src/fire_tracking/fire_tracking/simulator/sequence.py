@@ -121,4 +121,5 @@ def _truth(flight: Flight) -> list[Feature]:
     path = shapely.LineString(
         [flight.truth_at(time_s)[0][:2] for time_s in np.linspace(0, end_s, 100)]
     )
+    features *= flight.settings.burning
     return [*features, Feature(on_earth(path), {"kind": "flight_path"})]

@@ -8,6 +8,7 @@ from fire_perception.settings import Group, setting
 class FlightSettings(Group):
     seed: int = setting(0, "Chooses the land, the fire and the flight.", 0, 2**31)
     seconds: float = setting(20.0, "The length of the flight.", 0.1, 3600)
+    burning: bool = setting(True, "Off, the fire is out: only the scar and the decoys are left.")
     fire_age_s: float = setting(
         20.0, "How long the front has spread when the flight begins.", 0, 120
     )
