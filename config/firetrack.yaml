@@ -77,6 +77,9 @@
     ## PFM: widen the paper's range of flame colours.
     # tracker.wide_colours: true
 
+    ## PFM: draw small boxes in to the flame's contour, if their model says they are loose.
+    # tracker.fit_boxes: true
+
     ## Use TC and PFM for boxes below high_score too.
     # tracker.cues_for_weak: false
 
@@ -84,19 +87,25 @@
     # tracker.tc_model: "fire"
 
     ## Boxes from this score are matched first. (0 to 1)
-    # tracker.high_score: 0.5
+    # tracker.high_score: 0.45
 
     ## Boxes from this score can continue a track. (0 to 1)
     # tracker.low_score: 0.1
 
     ## Boxes from this score can start a track. (0 to 1)
-    # tracker.start_score: 0.55
+    # tracker.start_score: 0.5
 
     ## No track starts with more than this share of it on a matched or better box. (0 to 1)
-    # tracker.start_overlap: 0.5
+    # tracker.start_overlap: 0.25
 
     ## Frames in a row before a track is reported. (1 to 100)
     # tracker.confirm_hits: 3
+
+    ## Its mean score must also pass start_score by this, over the root of its frames. (0 to 5)
+    # tracker.confirm_margin: 0.15
+
+    ## A track whose recent mean score is less is not shown. (0 to 1)
+    # tracker.keep_score: 0.25
 
     ## Ask for as many frames again after every miss.
     # tracker.reconfirm: false
@@ -104,8 +113,11 @@
     ## How long an unseen track can be recovered. (0 to 600)
     # tracker.lifetime_s: 3.0
 
+    ## From this overlap, boxes of any score are matched before all others. (0.01 to 1)
+    # tracker.same_place_iou: 0.4
+
     ## The least overlap of a match. (0.01 to 1)
-    # tracker.min_iou: 0.15
+    # tracker.min_iou: 0.25
 
     ## The same for a box below high_score. (0.01 to 1)
     # tracker.low_iou: 0.35
@@ -114,7 +126,7 @@
     # tracker.box_margin: 0.1
 
     ## A box left over may still take a track this many box sizes away. (0 to 20)
-    # tracker.reach_sizes: 2.0
+    # tracker.reach_sizes: 1.7
 
     ## Weigh overlap by how well the heights agree.
     # tracker.height_modulated: false
@@ -329,6 +341,9 @@
 
     ## The length of the flight. (0.1 to 3600)
     # simulator.seconds: 20.0
+
+    ## Off, the fire is out: only the scar and the decoys are left.
+    # simulator.burning: true
 
     ## How long the front has spread when the flight begins. (0 to 120)
     # simulator.fire_age_s: 20.0

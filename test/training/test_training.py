@@ -72,6 +72,19 @@ def test_every_label_format_gives_the_same_boxes_and_leaves_the_test_split(tmp_p
     ] == [(split, [FLAME], [Kind.FIRE]) for split in ("train", "val")]
 
 
+def test_background_pictures_are_trained_on_as_empty_and_never_validated_on(tmp_path):
+    picture(tmp_path / "site" / "day1" / "A.JPG")
+    folder, settings = (
+        dataset(tmp_path / "d", "yolo"),
+        TrainingSettings(background=str(tmp_path / "site")),
+    )
+    data = read_dataset(folder, settings, tmp_path)
+    assert [(p.path.name, p.is_empty) for p in data.train[1:]] == [("A.JPG", True)]
+    assert len(data.val) == 1
+    with pytest.raises(InputError, match="holds no pictures"):
+        read_dataset(folder, TrainingSettings(background=str(tmp_path / "none")), tmp_path)
+
+
 def test_unclear_or_wrong_labels_are_refused_before_training(firetrack, tmp_path):
     folder = dataset(tmp_path / "d", "yolo")
     (folder / "data.yaml").unlink()
@@ -97,14 +110,15 @@ def test_boxes_follow_their_flames_through_every_augmentation(tmp_path):
 
 def test_a_class_that_is_not_labelled_is_not_taught_as_absent():
     grid = torch.from_numpy(anchor_grid((64, 64), (8,)))
-    logits = torch.zeros((1, 64, 2), requires_grad=True)
+    logits = torch.zeros((1, 64, 4), requires_grad=True)
     batch = Batch(
         None,
         [torch.tensor([[8.0, 8, 30, 30, Kind.FIRE]])],
         [torch.tensor([[0.0, 0, 64, 64, Kind.SMOKE]])],
     )
     detection_loss(logits, torch.full((1, 64, 4), 9.0), grid, batch, False).backward()
-    assert (logits.grad[..., Kind.FIRE] != 0).all() and not logits.grad[..., Kind.SMOKE].any()
+    assert (logits.grad[..., Kind.FIRE :: 2] != 0).all()
+    assert not logits.grad[..., Kind.SMOKE :: 2].any()
 
 
 @pytest.mark.parametrize("architecture", NETWORKS)
@@ -155,7 +169,7 @@ def test_fsnet_exports_for_any_input_size_and_needs_no_suppression(tmp_path, pic
     from fire_perception.frame import BgrPicture, Frame
 
     network = NETWORKS["fsnet"](False)
-    export("fsnet", network, tmp_path / "m.onnx", None)
+    export(TrainingSettings(architecture="fsnet"), network, tmp_path / "m.onnx", None)
     agree(network, tmp_path / "m.onnx", texture(416, 544))
     seen = load_detector(DetectorSettings(model=str(tmp_path / "m.onnx"), min_score=0.001)).observe(
         Frame(0, BgrPicture(pictures[0]))

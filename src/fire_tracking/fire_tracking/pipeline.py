@@ -67,7 +67,7 @@ class Pipeline:
             pose, state, detail = self._pose(observation)
             located = self.ground.update(observation, tracks, pose, repeated)
 
-        bearings, changes = self._bearings(observation, tracks), self.ground.take_changes()
+        bearings, changes = self._bearings(observation, tracks, pose), self.ground.take_changes()
         self._last = Assessment(
             observation,
             tracks,
@@ -98,9 +98,12 @@ class Pipeline:
             return pose, PoseState.DEAD_RECKONING, "the autopilot is dead reckoning"
         return pose, PoseState.OK, ""
 
-    def _bearings(self, observation: Observation, tracks: Tracks) -> Floats:
+    def _bearings(
+        self, observation: Observation, tracks: Tracks, pose: CameraPose | None
+    ) -> Floats:
+        stamp_ns, size_wh = observation.stamp_ns, observation.source_wh
         try:
-            lens = self.poses.lens_at(observation.stamp_ns, observation.source_wh)
+            lens = pose.lens if pose else self.poses.lens_at(stamp_ns, size_wh)
         except NoPoseError:
             return np.full((len(tracks), 3), np.nan)
         return lens.rays(boxes.centres(tracks.xyxy_px))

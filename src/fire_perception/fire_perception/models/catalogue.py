@@ -8,7 +8,7 @@ import torch
 from fire_perception.boxes import Floats
 from fire_perception.detector.model_info import ModelInfo
 from fire_perception.models.fsnet import fsnet_paper, fsnet_small
-from fire_perception.models.layers import Network
+from fire_perception.models.layers import Network, scores_of
 from fire_perception.models.yolox import yolox_darknet, yolox_small
 
 # Each takes whether to fetch ImageNet weights for the backbone.
@@ -38,4 +38,4 @@ class TorchBackend:
     @torch.inference_mode()
     def infer(self, tensor: np.ndarray) -> list[Floats]:
         logits, offsets = self.network(torch.from_numpy(tensor).to(self.network.mean.device))
-        return [logits.sigmoid().cpu().numpy(), offsets.cpu().numpy()]
+        return [scores_of(logits).cpu().numpy(), offsets.cpu().numpy()]

@@ -25,6 +25,15 @@ def conv(
     )
 
 
+def scores_of(logits: Tensor) -> Tensor:
+    """Each class's chance of a well-placed box, held down by any doubt that it is there at all.
+
+    By its box alone, a blaze with no clear edge scores less than a crisp red car.
+    """
+    chances = logits.sigmoid()
+    return chances[..., : len(Kind)] * chances[..., len(Kind) :]
+
+
 def doubled(features: Tensor) -> Tensor:
     return nn.functional.interpolate(features, scale_factor=2.0)
 
@@ -62,7 +71,7 @@ class DecoupledHead(nn.Module):
             return nn.Sequential(*hidden, last)
 
         # Start from "nothing here, and if so three cells wide".
-        self.scores = branch([-4.6] * len(Kind))
+        self.scores = branch([-4.6] * len(Kind) + [0.0] * len(Kind))
         self.boxes = branch([0.0, 0.0, math.log(3), math.log(3)])
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
@@ -75,8 +84,8 @@ class DecoupledHead(nn.Module):
 class Network(nn.Module):
     """Backbone, neck and heads.
 
-    Takes BGR bytes, shaped (batch, height, width, 3). Gives, for each cell of `anchor_grid`, a
-    logit for each class and a box as centre offset and size in pixels. Offsets stay small, so
+    Takes BGR bytes, shaped (batch, height, width, 3). Gives, for each cell of `anchor_grid`,
+    logits for `scores_of` and a box as centre offset and size in pixels. Offsets stay small, so
     half precision costs them nothing, as it would absolute coordinates.
     """
 

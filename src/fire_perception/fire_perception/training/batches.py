@@ -58,7 +58,7 @@ class Batches(Dataset[Batch]):
     ) -> None:
         """`hardness` is each empty picture's highest score so far, and 0 for the others."""
         self.settings = settings
-        weights = np.array([_weight(picture) for picture in pictures]) * (1 + 12 * hardness)
+        weights = np.array([_weight(picture) for picture in pictures]) * (1 + 20 * hardness)
 
         def pool(chosen: Sequence[float]) -> Pool:
             return Pool(pictures, weights * np.array(chosen))

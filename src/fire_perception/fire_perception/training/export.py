@@ -18,12 +18,13 @@ from fire_perception.detector.model_file import write_model
 from fire_perception.detector.model_info import ModelInfo
 from fire_perception.frame import fitted, resized, size_of
 from fire_perception.models.catalogue import described
-from fire_perception.models.layers import Network
+from fire_perception.models.layers import Network, scores_of
 from fire_perception.sources.images import read_image
 from fire_perception.training.datasets.dataset import Dataset
 from fire_perception.training.pictures import LabelledPicture
 from fire_perception.training.quantise import quantised
 from fire_perception.training.scoring import Results
+from fire_perception.training.settings import TrainingSettings
 from fire_perception.training.validation import calibration, detected, with_night
 
 RANGE_PICTURES = 128
@@ -36,7 +37,7 @@ class _WithScores(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         logits, offsets = self.network(image)
-        return logits.sigmoid(), offsets
+        return scores_of(logits), offsets
 
 
 def traced(module: nn.Module, example: dict[str, Tensor], **options: Any) -> onnx.ModelProto:
@@ -61,13 +62,14 @@ def traced(module: nn.Module, example: dict[str, Tensor], **options: Any) -> onn
 
 
 def export(
-    architecture: str, network: Network, path: Path, data: Dataset | None
+    settings: TrainingSettings, network: Network, path: Path, data: Dataset | None
 ) -> dict[Path, Results]:
     """Writes the float model and, given data, calibrates it and writes an 8-bit one beside it.
 
     Returns each file's detections on the validation pictures.
     """
-    info = described(architecture, network)
+    info = described(settings.architecture, network)
+    info = info.model_copy(update={"loose_boxes": settings.loose_boxes})
     cells = {
         axis: 32 * torch.export.Dim(name, min=3) for axis, name in ((1, "rows"), (2, "columns"))
     }

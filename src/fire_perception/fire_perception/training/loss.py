@@ -13,6 +13,8 @@ CENTRE_RADIUS_CELLS = 1.5
 # flames get as many cells and as high a score as large ones.
 SLACK_PX = 3.0
 SCORE_WEIGHT, GIOU_WEIGHT, L1_WEIGHT = 2.0, 2.0, 5.0
+# Presence is learnt from the cells that score more than this, in proportion.
+PRESENCE_WEIGHT, PRESENCE_FROM = 0.5, 0.04
 
 
 def loosened(xyxy: Tensor) -> Tensor:
@@ -57,12 +59,12 @@ def relative(xyxy: Tensor, grid: Tensor) -> Tensor:
     return box_convert(xyxy, "xyxy", "cxcywh") / grid[:, :2].amax(0).repeat(2)
 
 
-def known_cells(grid: Tensor, unknown: Tensor, classes: int) -> Tensor:
-    """For each cell and class, whether no box there really means no object."""
+def touched_cells(grid: Tensor, rows: Tensor, classes: int) -> Tensor:
+    """For each cell and class, whether a box of that class reaches into it."""
     reach = grid[:, None, 2:] / 2
     centres = grid[:, None, :2]
-    inside = ((centres + reach > unknown[:, :2]) & (centres - reach < unknown[:, 2:4])).all(-1)
-    return inside.float() @ one_hot(unknown[:, 4].long(), classes).float() == 0
+    inside = ((centres + reach > rows[:, :2]) & (centres - reach < rows[:, 2:4])).all(-1)
+    return inside.float() @ one_hot(rows[:, 4].long(), classes).float() > 0
 
 
 def detection_loss(
@@ -71,8 +73,11 @@ def detection_loss(
     """Quality focal loss on scores and GIoU on boxes; one to one, FSNet's L1 as well.
 
     YOLOX's one objectness would be punished for smoke that a picture's labels leave out, so
-    each class has its own: a score that learns the IoU of its box.
+    each class has its own: a score that learns the IoU of its box, and a presence that learns
+    whether the cells that score are on anything at all.
     """
+    logits, presence_logits = logits.chunk(2, dim=-1)
+    present, classes = torch.zeros_like(logits, dtype=torch.bool), logits.shape[-1]
     centre_size = torch.cat([grid[:, :2] + offsets[..., :2], offsets[..., 2:]], dim=-1)
     xyxy = box_convert(centre_size, "cxcywh", "xyxy")
     target, counted = torch.zeros_like(logits), torch.ones_like(logits, dtype=torch.bool)
@@ -80,9 +85,10 @@ def detection_loss(
     matches = [torch.empty((0, 7), device=logits.device)]
     with torch.no_grad():
         for image, (objects, unknown) in enumerate(zip(batch.objects, batch.unknown, strict=True)):
-            counted[image] = known_cells(grid, unknown.to(grid), logits.shape[-1])
+            counted[image] = ~touched_cells(grid, unknown.to(grid), classes)
             if len(objects):
                 objects = objects.to(grid)
+                present[image] = touched_cells(grid, objects, classes)
                 cells, rows = assign(logits[image], xyxy[image], grid, objects)
                 index = torch.stack([torch.full_like(cells, image), cells], dim=1)
                 matches.append(torch.cat([index, objects[rows]], dim=1))
@@ -91,11 +97,17 @@ def detection_loss(
         truth = matched[:, 2:6]
         quality = box_iou(loosened(truth), loosened(xyxy[images, cells])).diagonal()
         target[images, cells, kinds], counted[images, cells, kinds] = quality, True
+        present[images, cells, kinds] = True
+        doubted = (logits.sigmoid() - PRESENCE_FROM).clamp(min=0) * (counted | present)
 
     focus = (logits.sigmoid() - target).square() * counted
     score_loss = (binary_cross_entropy_with_logits(logits, target, reduction="none") * focus).sum()
+    presence_loss = binary_cross_entropy_with_logits(
+        presence_logits, present.float(), doubted, reduction="sum"
+    )
     found = xyxy[images, cells]
     box_loss = GIOU_WEIGHT * generalized_box_iou_loss(found, truth, reduction="sum")
     if one_to_one:
         box_loss += L1_WEIGHT * (relative(found, grid) - relative(truth, grid)).abs().sum()
-    return (SCORE_WEIGHT * score_loss + box_loss) / max(len(matched), len(logits))
+    total = SCORE_WEIGHT * score_loss + PRESENCE_WEIGHT * presence_loss + box_loss
+    return total / max(len(matched), len(logits))

@@ -17,15 +17,21 @@ class TrainingSettings(Group):
     classes: str = setting(
         "", "For YOLO folders that name no classes: their names in order, such as `smoke,fire`."
     )
+    background: str = setting(
+        "", "A folder of unlabelled pictures from the air with no flame or smoke, to train on too."
+    )
+    loose_boxes: bool = setting(
+        False, "The labels leave room around small flames, so the tracker should draw boxes in."
+    )
     leave_out: str = setting(
         "", "A COCO `source` to keep out of training and to validate on, in place of the rest."
     )
     steps: int = setting(10_000, "Batches to train on. May be changed on resuming.", 1, 10**8)
     batch_size: int = setting(16, "Crops in a batch; half as many when they are large.", 2, 1024)
-    learning_rate: float = setting(0.002, "The peak rate for neck and head.", 1e-6, 0.1)
-    backbone_rate_share: float = setting(0.3, "The backbone's share of that rate.", 0, 1)
+    learning_rate: float = setting(0.0008, "The peak rate for neck and head.", 1e-6, 0.1)
+    backbone_rate_share: float = setting(0.5, "The backbone's share of that rate.", 0, 1)
     decay_share: float = setting(
-        0.5, "The last share of steps, over which the rate falls.", 0.01, 1
+        0.7, "The last share of steps, over which the rate falls.", 0.01, 1
     )
     light_backbone: bool = setting(
         True, "Freeze the backbone's stem and depthwise filters, the slowest parts on a CPU."

@@ -18,7 +18,7 @@ from fire_perception.training.pictures import LabelledPicture
 from fire_perception.training.scoring import FALSE_ALARM_SHARE, Results
 
 NIGHT_LEVEL = 50
-MIN_SCORE, MIN_PICTURES = 0.02, 50
+MIN_SCORE, MIN_PICTURES = 0.003, 50
 # A calibrated score, and the share of fire-free pictures in which some box reaches it.
 ANCHORS = {0.5: FALSE_ALARM_SHARE, 0.1: 0.2}
 
@@ -41,7 +41,9 @@ def calibration(results: Results) -> dict[str, Calibration]:
     not carry over from one to the other. The share of harmless pictures that raise a box does.
     """
     empty = [result for result in results if result[0].is_empty]
-    scores, shares = zip(*ANCHORS.items(), strict=True)
+    # The 2% point rests on a handful of pictures, so the line is fitted between both anchors.
+    wanted = np.linspace(*logit(list(ANCHORS)), 20)
+    shares = np.geomspace(*ANCHORS.values(), len(wanted))
     curves = {}
     for kind in Kind:
         judged = [
@@ -49,9 +51,9 @@ def calibration(results: Results) -> dict[str, Calibration]:
         ]
         if len(judged) >= MIN_PICTURES:
             tops = [_best_false_score(picture, found, kind) for picture, found in judged]
-            raw = logit(np.clip(np.quantile(tops, 1 - np.array(shares)), MIN_SCORE, 0.99))
-            slope = float(np.clip(np.ptp(logit(scores)) / (np.ptp(raw) + 1e-9), 0.5, 4))
-            bias = logit(scores[0]) - slope * raw[0]
+            raw = logit(np.clip(np.quantile(tops, 1 - shares), MIN_SCORE, 0.99))
+            slope = float(np.clip(1 / max(np.polyfit(wanted, raw, 1)[0], 1e-9), 0.5, 4))
+            bias = float(np.mean(wanted - slope * raw))
             curves[kind.name.lower()] = Calibration(slope=round(slope, 4), bias=round(bias, 4))
     return curves
 

@@ -46,7 +46,7 @@ def train_detector(data: Path, out: Path, config: Path | None, pairs: list[str])
                 print(", ".join(f"{name} {value:.5g}" for name, value in row.items()), flush=True)
             rounds = len(trainer.history)
     plot_history(trainer.history, out / "training.png")
-    _export(*trained_network(checkpoint), out / "model.onnx", dataset)
+    _export(settings, trained_network(checkpoint)[1], out / "model.onnx", dataset)
 
 
 def export_checkpoint(checkpoint: Path, out: Path, data: Path | None, overwrite: bool) -> None:
@@ -59,15 +59,17 @@ def export_checkpoint(checkpoint: Path, out: Path, data: Path | None, overwrite:
     settings = validated(TrainingSettings, read_checkpoint(checkpoint)["settings"])
     dataset = read_dataset(data, settings, checkpoint.parent / "frames") if data else None
     out.parent.mkdir(parents=True, exist_ok=True)
-    _export(*trained_network(checkpoint), out, dataset)
+    _export(settings, trained_network(checkpoint)[1], out, dataset)
 
 
-def _export(architecture: str, network: "Network", out: Path, dataset: Dataset | None) -> None:
+def _export(
+    settings: TrainingSettings, network: "Network", out: Path, dataset: Dataset | None
+) -> None:
     with needs_extra("train"):
         from fire_perception.training.export import export
         from fire_perception.training.scoring import breakdown
 
-    results = export(architecture, network, out, dataset)
+    results = export(settings, network, out, dataset)
     for path, detections in results.items():
         print(f"\n{path}, on the validation pictures:\n\n{table(breakdown(detections))}")
     if not results:

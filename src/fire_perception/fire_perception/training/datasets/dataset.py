@@ -16,7 +16,7 @@ from fire_perception.training.datasets.coco import read_coco
 from fire_perception.training.datasets.mot import read_mot
 from fire_perception.training.datasets.voc import read_voc
 from fire_perception.training.datasets.yolo import label_file, read_yolo
-from fire_perception.training.pictures import LabelledPicture
+from fire_perception.training.pictures import LabelledPicture, boxes_and_kinds
 from fire_perception.training.settings import TrainingSettings
 
 log = logging.getLogger("firetrack")
@@ -47,7 +47,15 @@ def read_dataset(path: Path, settings: TrainingSettings, cache: Path) -> Dataset
         train, val = _held_out(train)
     if not any(len(picture.kinds) for picture in train):
         raise InputError(f"{path}: its training pictures have no box of fire or smoke")
+    if settings.background:
+        train += _background(Path(settings.background).expanduser())
     return Dataset(_checked(train), _checked(val))
+
+
+def _background(folder: Path) -> list[LabelledPicture]:
+    if not (images := files_in_order(folder.rglob("*"), IMAGE_SUFFIXES)):
+        raise InputError(f"{folder}: holds no pictures, for background")
+    return [LabelledPicture(path, *boxes_and_kinds([]), tags={"view": "aerial"}) for path in images]
 
 
 def _pictures(path: Path, classes: str, cache: Path) -> list[tuple[LabelledPicture, str]]:
