@@ -60,9 +60,9 @@ def write_video(
     with av.open(f"file:{path}", "w", options=options) as file:
         quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
         stream = file.add_stream(codec, fps, {"crf": "14", "preset": "veryfast"} | quiet)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixels
-        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *images[0].shape[:2], pixels
+        stream.time_base = context.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for index, image in enumerate(images):

@@ -239,3 +239,10 @@ def test_real_flames_are_followed(firetrack):
 def test_real_ground_without_fire_gives_no_flame_track(firetrack, name):
     firetrack("run", shared(f"video/{name}.mp4"), "--out", "o")
     assert summary("o")["flame_tracks"] == 0
+
+
+def test_a_cameras_tag_that_is_not_utf8_does_not_stop_its_video(clip, tmp_path):
+    tagged = tmp_path / "tagged.mp4"
+    assert b"VideoHandler" in clip.read_bytes()
+    tagged.write_bytes(clip.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(frames_of(tagged)) == 24

@@ -23,6 +23,8 @@ TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 # that saves little, convert first: the pixels are then those that a camera topic would carry.
 PLANE_SCALING_FROM = 2.5
 STREAM_OPTIONS = {"rtsp_transport": "tcp", "flags": "low_delay", "analyzeduration": "500000"}
+# Before PyAV 19, which needs Python 3.11, a camera's tag that is not UTF-8 stops the file opening.
+ANY_TAGS = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 _per_thread = threading.local()
 
@@ -68,11 +70,12 @@ class Video:
             self.container.close()
             raise InputError(f"{self.name}: holds no video")
         self.stream = streams[0]
-        if self.stream.width * self.stream.height > MAX_IMAGE_PIXELS:
+        codec = self.stream.codec_context
+        if codec.width * codec.height > MAX_IMAGE_PIXELS:
             self.container.close()
             raise InputError(f"{self.name}: over the limit of {MAX_IMAGE_PIXELS:,} pixels")
         # Decoding several frames at once would delay a live picture by as many.
-        self.stream.thread_type = "SLICE" if self.live else "AUTO"
+        codec.thread_type = "SLICE" if self.live else "AUTO"
         self.fps = float(self.stream.average_rate or self.stream.guessed_rate or 30)
         self.length = None if self.live else self._promised_frames()
 
@@ -152,4 +155,4 @@ def _opened(source: str, timeout_s: float) -> InputContainer:
         return av.open(source, container_options=STREAM_OPTIONS, timeout=timeout_s)
     # A playlist posing as a video must not reach the network.
     options = {"protocol_whitelist": "file"}
-    return av.open(f"file:{source}", container_options=options, metadata_errors="replace")
+    return av.open(f"file:{source}", container_options=options, **ANY_TAGS)

@@ -31,18 +31,17 @@ class VideoWriter:
             self.stream = self.container.add_stream(
                 "libx264", 30, {"preset": "ultrafast", "crf": "25"}
             )
-            self.stream.width, self.stream.height = video_size(size_of(image_bgr))
-            self.stream.time_base = self.stream.codec_context.time_base = Fraction(1, 1_000_000)
+            codec = self.stream.codec_context
+            codec.width, codec.height = self.size_wh = video_size(size_of(image_bgr))
+            self.stream.time_base = codec.time_base = Fraction(1, 1_000_000)
             # What OpenCV's conversion gives; untagged, browsers assume BT.709 for HD.
-            self.stream.codec_context.colorspace = 6
+            codec.colorspace = 6
         else:
             self.shown_us += min(
                 max((stamp_ns - self.last_ns) // 1000, 1000), 1000 * LONGEST_FRAME_MS
             )
         self.last_ns = stamp_ns
-        planes = cv2.cvtColor(
-            resized(image_bgr, (self.stream.width, self.stream.height)), cv2.COLOR_BGR2YUV_I420
-        )
+        planes = cv2.cvtColor(resized(image_bgr, self.size_wh), cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts, frame.time_base = self.shown_us, Fraction(1, 1_000_000)
         self.container.mux(self.stream.encode(frame))
