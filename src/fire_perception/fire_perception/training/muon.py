@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024): momentum, with every direction of a layer given an equal step.
 
-torch's own takes no convolutions, and works in bfloat16, which most CPUs only emulate.
+torch's own takes no convolutions, and always works in bfloat16, which most CPUs only emulate.
 """
 
 from collections.abc import Iterable
@@ -17,8 +17,9 @@ STEP_RMS = 0.2
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, groups: Iterable[dict[str, Any]]) -> None:
+    def __init__(self, groups: Iterable[dict[str, Any]], bfloat16: bool) -> None:
         super().__init__(groups, {"lr": 0.0, "weight_decay": 0.0})
+        self.precision = torch.bfloat16 if bfloat16 else torch.float32
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -27,7 +28,7 @@ class Muon(torch.optim.Optimizer):
                 state, gradient = self.state[weight], weight.grad.flatten(1)
                 momentum = state.setdefault("momentum", torch.zeros_like(gradient))
                 momentum.lerp_(gradient, 1 - MOMENTUM)
-                direction = _orthogonal(gradient.lerp(momentum, MOMENTUM))
+                direction = _orthogonal(gradient.lerp(momentum, MOMENTUM).to(self.precision))
                 size = group["lr"] * STEP_RMS * max(direction.shape) ** 0.5
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(direction.reshape(weight.shape), alpha=size)

@@ -33,9 +33,6 @@ class TrainingSettings(Group):
     decay_share: float = setting(
         0.7, "The last share of steps, over which the rate falls.", 0.01, 1
     )
-    light_backbone: bool = setting(
-        True, "Freeze the backbone's stem and depthwise filters, the slowest parts on a CPU."
-    )
     paste_share: float = setting(0.18, "Share of crops that paste objects onto empty ground.", 0, 1)
     mosaic_share: float = setting(0.55, "Share of the other crops made of 4 or 9 pictures.", 0, 1)
     yoco: bool = setting(False, "Augment the two halves of a crop separately.")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -49,10 +50,10 @@ class Trainer:
         network = NETWORKS[settings.architecture](False) if saved else first_network(settings)
         self.network: Network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = AveragedModel(self.network, multi_avg_fn=_blend, use_buffers=True).eval()
-        self._freeze()
+        self._lighten()
         self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
         self.optimisers = [
-            Muon(self._parameter_groups(matrices=True)),
+            Muon(self._parameter_groups(matrices=True), self.precision == torch.bfloat16),
             torch.optim.AdamW(self._parameter_groups(matrices=False), fused=True),
         ]
         self.scaler = torch.amp.GradScaler(enabled=self.precision == torch.float16)
@@ -83,17 +84,15 @@ class Trainer:
                 self._find_false_alarms()
             self._save()
 
-    def _freeze(self) -> None:
-        # Only filters that have already learnt something are worth keeping as they are.
-        learnt = self.settings.start != "random" and self.settings.architecture in (
-            "yolox",
-            "fsnet",
-        )
-        if self.settings.light_backbone and learnt:
-            self.network.backbone.stem.eval().requires_grad_(False)
-            for layer in self.network.backbone.modules():
-                if isinstance(layer, torch.nn.Conv2d) and layer.groups > 1:
-                    layer.requires_grad_(False)
+    def _lighten(self) -> None:
+        """Avoids the slowest gradients."""
+        # The first filters see every pixel, and ImageNet's edges and colours serve as they are.
+        if self.settings.start != "random" and self.settings.architecture in ("yolox", "fsnet"):
+            self.network.backbone.get_submodule("stem.0").requires_grad_(False)
+            self.network.backbone.get_submodule("stem.1").eval().requires_grad_(False)
+        for layer in self.network.modules() if self.device.type == "cpu" else ():
+            if isinstance(layer, torch.nn.Conv2d) and layer.groups > 1:
+                vars(layer)["forward"] = partial(_in_float32, layer)
 
     def _parameter_groups(self, matrices: bool) -> list[dict[str, Any]]:
         """The filters that mix channels, or the rest: norms, depthwise filters, last layers."""
@@ -184,6 +183,12 @@ class Trainer:
             "hardness": torch.from_numpy(self.hardness),
         }
         write_checkpoint(self.checkpoint, state)
+
+
+def _in_float32(layer: torch.nn.Conv2d, features: Tensor) -> Tensor:
+    """A CPU takes up to 60 times as long over a depthwise filter's gradient in bfloat16."""
+    with torch.autocast("cpu", enabled=False):
+        return torch.nn.Conv2d.forward(layer, features.float()).to(features.dtype)
 
 
 def _blend(averaged: Any, current: Any, count: Tensor | int) -> None:
