@@ -28,6 +28,8 @@ EMPTY_WEIGHT = 0.6
 AUTUMN_SHARE = 0.3
 GROUND_SIDE_PX = (570, 800)
 NINE_TILES_SHARE = 0.25
+# Unless harmless pictures are also seen much enlarged, anything soft and featureless is smoke.
+BLURRED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,10 @@ class Batches(Dataset[Batch]):
             self._mosaic(rng, canvas)
         else:
             long_side_px = max(size_wh) * rng.uniform(0.85, 1.2 if large else 1.6)
-            canvas.place(rng, self.everything.draw(rng), long_side_px, (0, 0, *size_wh))
+            picture = self.everything.draw(rng)
+            if picture.is_empty and rng.random() < BLURRED_SHARE:
+                long_side_px *= rng.uniform(2, 5)
+            canvas.place(rng, picture, long_side_px, (0, 0, *size_wh))
         if self.settings.yoco:
             canvas.image = relit_in_halves(rng, canvas.image)
         else:

@@ -42,8 +42,8 @@ def calibration(results: Results) -> dict[str, Calibration]:
     """
     empty = [result for result in results if result[0].is_empty]
     # The 2% point rests on a handful of pictures, so the line is fitted between both anchors.
-    wanted = np.linspace(*logit(list(ANCHORS)), 20)
-    shares = np.geomspace(*ANCHORS.values(), len(wanted))
+    (high, rare), (low, common) = ANCHORS.items()
+    wanted, shares = np.linspace(logit(high), logit(low), 20), np.geomspace(rare, common, 20)
     curves = {}
     for kind in Kind:
         judged = [
