@@ -58,8 +58,9 @@ def write_video(
     path, images, fps=10, codec="libx264", pixels="yuv420p", times_s=None, rotation=0, **options
 ):
     with av.open(f"file:{path}", "w", options=options) as file:
+        quality = {"crf": "14", "preset": "veryfast"} if codec.startswith("libx") else {}
         quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
-        stream = file.add_stream(codec, fps, {"crf": "14", "preset": "veryfast"} | quiet)
+        stream = file.add_stream(codec, fps, quality | quiet)
         context = stream.codec_context
         context.height, context.width, context.pix_fmt = *images[0].shape[:2], pixels
         stream.time_base = context.time_base = Fraction(1, 1000)

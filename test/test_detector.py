@@ -9,11 +9,12 @@ from onnx import helper, numpy_helper
 
 from fire_perception import boxes
 from fire_perception.detector.backends import choice
+from fire_perception.detector.decode import demoted
 from fire_perception.detector.loading import load_detector
 from fire_perception.detector.model_file import shipped_model
 from fire_perception.frame import BgrPicture, Frame
 from fire_perception.mot.table import read_boxes
-from fire_perception.observation import Kind, Sight, kind_named
+from fire_perception.observation import Detections, Kind, Sight, kind_named
 from fire_perception.settings import DetectorSettings
 from fire_perception.sources.images import read_image
 from helpers import shared, texture
@@ -62,6 +63,18 @@ def test_a_small_picture_is_hardly_enlarged(detector, pictures):
     observation = look(detector, pictures[0][100:260, 200:440])
     assert observation.image_bgr.shape == (200, 300, 3)
     assert (observation.detections.scores > 0.5).any()
+
+
+def test_a_part_of_a_better_box_scores_less_and_a_neighbour_does_not():
+    whole, part, beside = [0, 0, 100, 100], [10, 10, 40, 40], [110, 0, 140, 30]
+    found = Detections(
+        np.array([whole, part, beside, part, part], np.float32),
+        np.array([0.9, 0.7, 0.6, 0.4, 0.15], np.float32),
+        np.array([Kind.FIRE, Kind.FIRE, Kind.FIRE, Kind.SMOKE, Kind.FIRE]),
+    )
+    left = demoted(found, 0.1)
+    assert left.xyxy_px.tolist() == [whole, beside, part, part]
+    assert left.scores == pytest.approx([0.9, 0.6, 0.51, 0.4], abs=0.005)
 
 
 def test_tiles_find_a_flame_too_small_for_the_whole_view_and_stay_on_it(detector, flame):

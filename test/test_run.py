@@ -14,6 +14,7 @@ import pytest
 
 from fire_perception.settings import CameraSettings
 from fire_perception.sources.address import without_secrets
+from fire_perception.sources.decoded import DecodedPicture
 from fire_perception.sources.source import open_source
 from helpers import features, metres_between, ns, rows, shared, summary, texture, write_video
 
@@ -246,3 +247,18 @@ def test_a_cameras_tag_that_is_not_utf8_does_not_stop_its_video(clip, tmp_path):
     assert b"VideoHandler" in clip.read_bytes()
     tagged.write_bytes(clip.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
     assert len(frames_of(tagged)) == 24
+
+
+@pytest.mark.parametrize("colourspace", [1, 2, 6, 9])
+@pytest.mark.parametrize(
+    ("pixels", "colour_range"),
+    [("yuv420p", 1), ("yuv420p", 2), ("yuvj422p", 2), ("yuv420p10le", 1), ("nv12", 1)],
+)
+def test_a_much_reduced_frame_has_the_whole_frames_colours(pixels, colour_range, colourspace):
+    colours = np.random.default_rng(0).integers(20, 236, (3, 5, 3), np.uint8)
+    image = cv2.resize(colours, (650, 362), interpolation=cv2.INTER_CUBIC)
+    frame = av.VideoFrame.from_ndarray(image, "bgr24").reformat(format=pixels)
+    frame.colorspace, frame.color_range = colourspace, colour_range
+    picture = DecodedPicture(frame, 0)
+    whole = cv2.resize(picture.bgr((650, 362)), (130, 72), interpolation=cv2.INTER_AREA)
+    assert cv2.absdiff(picture.bgr((130, 72)), whole).mean() < 1.8

@@ -39,8 +39,11 @@ def clipped(xyxy: Floats, size_wh: tuple[int, int]) -> Floats:
 
 def intersections(first: Floats, second: Floats) -> Floats:
     """The area shared by every box of `first` (rows) and of `second` (columns)."""
-    a, b = first.T[:, :, None], second.T[:, None, :]
-    overlap = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
+    # With each side's values side by side in memory, NumPy takes several at a time.
+    a, b = first.T.copy()[:, :, None], second.T.copy()[:, None, :]
+    overlap = np.minimum(a[2:], b[2:])
+    overlap -= np.maximum(a[:2], b[:2])
+    np.maximum(overlap, 0, out=overlap)
     return overlap[0] * overlap[1]
 
 

@@ -56,9 +56,8 @@ def resized(pixels: Pixels, size_wh: Size) -> Pixels:
 
     Bilinear steps of at most two read every pixel, several times faster than INTER_AREA.
     """
-    width, height = size_wh
-    if pixels.shape[1] > 2 * width or pixels.shape[0] > 2 * height:
-        pixels = resized(pixels, (min(2 * width, pixels.shape[1]), min(2 * height, len(pixels))))
-    if size_of(pixels) == size_wh:
-        return pixels
-    return cv2.resize(pixels, size_wh, interpolation=cv2.INTER_LINEAR)
+    while size_of(pixels) != size_wh:
+        # An exact half is the quickest step, so the largest pictures get it.
+        half_wh = (pixels.shape[1] + 1) // 2, (len(pixels) + 1) // 2
+        pixels = cv2.resize(pixels, tuple(map(max, half_wh, size_wh)))
+    return pixels

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fire_perception import boxes
-from fire_perception.boxes import Floats, Pixels
+from fire_perception.boxes import Flags, Floats, Pixels
 from fire_perception.detector.anchors import anchor_grid
 from fire_perception.detector.model_info import Calibration, ModelInfo
 from fire_perception.frame import Size
@@ -16,6 +16,8 @@ PADDING_GREY = 114
 # Bounds the cost of suppression, which grows with the square of the number of boxes.
 MAX_CANDIDATES = 4000
 AVERAGED_IOU = 0.45
+# What a box that lies wholly inside a better one loses, in log odds.
+NESTED_PENALTY = 0.8
 
 
 def calibrated(scores: Floats, slope: Floats | float, bias: Floats | float) -> Floats:
@@ -76,14 +78,31 @@ class Codec:
 
 def suppressed(found: Detections, max_iou: float) -> Detections:
     """Non-maximum suppression within each class, best score first."""
-    ltwh = boxes.to_ltwh(found.xyxy_px).astype(np.float64)
-    ltwh[:, 0] += found.kinds * 1e6  # Classes far apart never suppress each other.
-    kept = cv2.dnn.NMSBoxes(ltwh.tolist(), found.scores.tolist(), 0.0, max_iou)
-    return found[np.asarray(kept, dtype=np.intp).reshape(-1)]
+    ltwh, kept = boxes.to_ltwh(found.xyxy_px).astype(np.float64), np.zeros(len(found), bool)
+    for rows in (np.flatnonzero(found.kinds == kind) for kind in set(found.kinds.tolist())):
+        kept[rows[list(cv2.dnn.NMSBoxes(ltwh[rows], found.scores[rows], 0.0, max_iou))]] = True
+    return _best_first(found, kept)
 
 
 def averaged(kept: Detections, found: Detections) -> Detections:
     """Each kept box as the mean of those it stood for, which jumps less from frame to frame."""
-    alike = boxes.ious(kept.xyxy_px, found.xyxy_px) >= AVERAGED_IOU
-    weights = (alike & (kept.kinds[:, None] == found.kinds)) * np.square(found.scores)
-    return replace(kept, xyxy_px=weights @ found.xyxy_px / weights.sum(1, keepdims=True))
+    means = np.empty_like(kept.xyxy_px)
+    for kind in set(kept.kinds.tolist()):
+        rows, rivals = kept.kinds == kind, found[found.kinds == kind]
+        alike = boxes.ious(kept.xyxy_px[rows], rivals.xyxy_px) >= AVERAGED_IOU
+        weights = alike * np.square(rivals.scores)
+        means[rows] = weights @ rivals.xyxy_px / weights.sum(1, keepdims=True)
+    return replace(kept, xyxy_px=means)
+
+
+def demoted(found: Detections, min_score: float) -> Detections:
+    """Parts of a flame or plume are too small to be suppressed by the whole, so they score less."""
+    inside = boxes.intersections(found.xyxy_px, found.xyxy_px) / boxes.areas(found.xyxy_px)
+    inside *= (found.kinds[:, None] == found.kinds) & (found.scores[:, None] > found.scores)
+    scores = calibrated(found.scores, 1, -NESTED_PENALTY * inside.max(0, initial=0) ** 2)
+    return _best_first(replace(found, scores=scores), scores >= min_score)
+
+
+def _best_first(found: Detections, kept: Flags) -> Detections:
+    order = np.argsort(-found.scores, kind="stable")
+    return found[order[kept[order]]]

@@ -7,7 +7,7 @@ import numpy as np
 from fire_perception import boxes
 from fire_perception.boxes import Pixels
 from fire_perception.detector.backends.interface import Backend
-from fire_perception.detector.decode import Codec, averaged, suppressed
+from fire_perception.detector.decode import Codec, averaged, demoted, suppressed
 from fire_perception.detector.model_info import ModelInfo
 from fire_perception.detector.sight import sight_of
 from fire_perception.detector.tiles import OVERLAP_PX, TileScan
@@ -55,8 +55,10 @@ class Detector:
         if self.info.best_boxes:
             return found[: self.info.best_boxes], len(found) > self.info.best_boxes
         kept = suppressed(found, self.settings.nms_iou)[: self.settings.max_boxes + 1]
-        # Another maker's model gives the boxes that its own tools would.
-        return averaged(kept, found) if self.info.layout == "firetrack" else kept, False
+        if self.info.layout != "firetrack":  # It gives the boxes that its maker's tools would.
+            return kept, False
+        saturated = len(kept) > self.settings.max_boxes
+        return averaged(demoted(kept, self.settings.min_score), found), saturated
 
     def _with_tiles(self, whole: Detections, picture: Picture, input_wh: Size) -> Detections:
         """Adds the small flames that only full resolution shows."""
@@ -69,10 +71,12 @@ class Detector:
             small = boxes.sizes(found.xyxy_px).max(1) <= 2 * OVERLAP_PX
             parts.append(found[(found.kinds == Kind.FIRE) & small & ~cut.any(1)])
         extra = Detections.joined(parts)
-        # Parts of a flame that the whole view has already found are not further flames.
+        # Parts of a flame that the whole view has already found are not further flames. A box
+        # larger than a tile holds a whole fire, or nothing.
         shared = boxes.intersections(extra.xyxy_px, whole.xyxy_px)
         inside = shared > 0.5 * boxes.areas(extra.xyxy_px)[:, None]
         known = (whole.kinds == Kind.FIRE) & (whole.scores >= extra.scores[:, None].clip(max=0.5))
+        known &= boxes.areas(whole.xyxy_px) < np.prod(input_wh)
         extra = suppressed(extra[~(inside & known).any(1)], self.settings.nms_iou)
         self.scan.watch(extra.xyxy_px[extra.scores >= WATCHED_SCORE])
         return suppressed(Detections.joined([whole, extra]), self.settings.nms_iou)

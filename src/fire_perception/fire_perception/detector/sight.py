@@ -17,11 +17,11 @@ GREY_CHROMA = 4
 
 
 def sight_of(image_bgr: Pixels) -> Sight:
-    if image_bgr.max() < BLACK_LEVEL:
-        return Sight.BLACK
     sample = cv2.resize(image_bgr, SAMPLE_WH, interpolation=cv2.INTER_NEAREST)
     grey = cv2.cvtColor(sample, cv2.COLOR_BGR2GRAY)
     darkest, brightest = cv2.minMaxLoc(grey)[:2]
+    if brightest < BLACK_LEVEL and image_bgr.max() < BLACK_LEVEL:
+        return Sight.BLACK
     flat = brightest - darkest < FLAT_RANGE and darkest > BLACK_LEVEL
     if flat or np.count_nonzero(grey >= WHITE_LEVEL) > WHITE_SHARE * grey.size:
         return Sight.WASHED_OUT

@@ -1,55 +1,23 @@
 """Video files, V4L2 devices and network streams, through FFmpeg."""
 
-import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from fire_perception import MAX_IMAGE_PIXELS
-from fire_perception.boxes import Pixels
 from fire_perception.errors import DamagedInputError, InputError
-from fire_perception.frame import NS_PER_S, Frame, Size, resized
+from fire_perception.frame import NS_PER_S, Frame
 from fire_perception.sources.address import is_device, is_live, without_secrets
+from fire_perception.sources.decoded import DecodedPicture
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".ts", ".m4v", ".webm", ".mts")
 # FFmpeg offers to draw text files as video.
 TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-# Scaling the decoder's planes saves making a full-size BGR image, but rounds differently. Where
-# that saves little, convert first: the pixels are then those that a camera topic would carry.
-PLANE_SCALING_FROM = 2.5
 STREAM_OPTIONS = {"rtsp_transport": "tcp", "flags": "low_delay", "analyzeduration": "500000"}
 # Before PyAV 19, which needs Python 3.11, a camera's tag that is not UTF-8 stops the file opening.
 ANY_TAGS = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-
-_per_thread = threading.local()
-
-
-@dataclass(frozen=True)
-class DecodedPicture:
-    frame: av.VideoFrame
-    quarter_turns: int
-
-    @property
-    def size_wh(self) -> Size:
-        return self._turned((self.frame.width, self.frame.height))
-
-    def bgr(self, size_wh: Size) -> Pixels:
-        stored_wh = self._turned(size_wh)
-        from_planes = self.frame.width >= PLANE_SCALING_FROM * stored_wh[0]
-        width, height = stored_wh if from_planes else (self.frame.width, self.frame.height)
-        # A scaler is slow to set up and not thread-safe.
-        scaler = vars(_per_thread).setdefault(f"scaler{from_planes}", VideoReformatter())
-        converted = scaler.reformat(self.frame, width, height, "bgr24", interpolation="AREA")
-        pixels = resized(converted.to_ndarray(), stored_wh)
-        return np.ascontiguousarray(np.rot90(pixels, self.quarter_turns))
-
-    def _turned(self, size_wh: Size) -> Size:
-        return (size_wh[1], size_wh[0]) if self.quarter_turns % 2 else size_wh
 
 
 class Video:

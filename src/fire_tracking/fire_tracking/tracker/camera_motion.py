@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from fire_perception import boxes
 from fire_perception.boxes import Flags, Floats, Pixels
 from fire_perception.frame import Size, resized, size_of
 from fire_perception.observation import Detections, Kind, Observation
@@ -44,11 +45,12 @@ class CameraMotion:
 
     def _on_ground(self, found: Detections, source_wh: Size) -> Flags:
         found = found[found.scores >= MASKED_SCORE]
-        points = (self.grid * source_wh)[:, None]
-        inside = ((points > found.xyxy_px[:, :2]) & (points < found.xyxy_px[:, 2:])).all(-1)
+        inside = (
+            boxes.intersections(np.tile(self.grid * source_wh, 2) + (0, 0, 1, 1), found.xyxy_px) > 0
+        )
         # A plume's box may cover the frame, and the ground still shows in most of it.
         for masked in (inside, inside[:, found.kinds == Kind.FIRE]):
-            if np.count_nonzero(free := ~masked.any(1)) >= HOMOGRAPHY_POINTS:
+            if np.count_nonzero(free := masked.sum(1) == 0) >= HOMOGRAPHY_POINTS:
                 break
         return free
 

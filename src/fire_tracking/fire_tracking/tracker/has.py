@@ -30,7 +30,7 @@ def match_simple_scenes(scene: Scene, matching: Matching, high: Flags) -> None:
     matching.match(overlap, high, lone)
     rows, columns = matching.pairs()
     if len(rows) and (matching.free_boxes & high).any():
-        duplicate = scene.box_ious[columns].max(0) > scene.settings.duplicate_iou
+        duplicate = scene.box_ious(columns).max(0) > scene.settings.duplicate_iou
         matching.free_boxes &= ~(duplicate & high)
 
 
@@ -42,7 +42,7 @@ def drop_low_duplicates(scene: Scene, matching: Matching, low: Flags) -> None:
     if not low.any():
         return
     scores, area = scene.found.scores, boxes.areas(scene.found.xyxy_px)
-    ratio = np.minimum(area[:, None], area) / np.maximum(area[:, None], area)
-    taken = ~matching.free_boxes
-    repeats = (scene.box_ious > DELETE_IOU * ratio)[taken].any(0)
+    (taken,) = (~matching.free_boxes).nonzero()
+    ratio = np.minimum(area[taken, None], area) / np.maximum(area[taken, None], area)
+    repeats = (scene.box_ious(taken) > DELETE_IOU * ratio).any(0)
     matching.free_boxes &= ~(repeats & low & (scores < SPARED_SCORE))

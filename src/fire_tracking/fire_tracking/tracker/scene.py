@@ -1,7 +1,5 @@
 """One frame's tracks and boxes, and how alike each pair is (equation 12)."""
 
-from functools import cached_property
-
 import numpy as np
 
 from fire_perception import boxes
@@ -53,11 +51,10 @@ class Scene:
             overlap *= np.maximum(a[:, 3:] - a[:, 1:2] + b[:, 3] - b[:, 1] - span, 0) / span
         return overlap
 
-    @cached_property
-    def box_ious(self) -> Floats:
-        """Between the boxes themselves."""
-        same_kind = self.found.kinds[:, None] == self.found.kinds
-        return boxes.ious(self.found.xyxy_px, self.found.xyxy_px) * same_kind
+    def box_ious(self, columns: Ints) -> Floats:
+        """Between some of the boxes and all of them."""
+        same_kind = self.found.kinds[columns, None] == self.found.kinds
+        return boxes.ious(self.found.xyxy_px[columns], self.found.xyxy_px) * same_kind
 
     def track_features(self, rows: Ints) -> Floats:
         """PFM's description of each track's last observation, made only when it is needed.

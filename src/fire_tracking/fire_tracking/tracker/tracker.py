@@ -79,7 +79,7 @@ class Tracker:
         table, found = self.table, observation.detections
         # The comparisons are false for NaN too.
         size = boxes.sizes(found.xyxy_px)
-        usable = ((size > 0) & (size < 1e6)).all(1) & (found.scores >= self.settings.low_score)
+        usable = ((size > 1e-6) & (size < 1e6)).all(1) & (found.scores >= self.settings.low_score)
         predicted = self.kalman.predicted(table.box, table.velocity, now_s - table.history_s[:, -1])
         predicted[:, :2] += table.drift
         view, image = None, observation.image_bgr
