@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from fire_tracking.ground.pose import Fix, PoseState
 from fire_tracking.ground.triangulation import ellipse_95
 from fire_tracking.pipeline import Pipeline
 from fire_tracking.records import map_files
+from fire_tracking.records.bags.writer import BagWriter
 from fire_tracking.records.keeper import Keeper
 from fire_tracking.records.surroundings import surroundings
 from fire_tracking.settings import Settings
@@ -225,15 +227,24 @@ def test_seen_ground_leaves_out_what_a_ridge_hides():
     ]
 
 
-def kept_world(folder, origin=ORIGIN, start_s=0.0):
+def kept_world(folder, origin=ORIGIN, start_s=0.0, **output):
     """A flight that keeps a journal, and is never closed: as if it were killed."""
-    keeper = Keeper(
-        Settings.model_validate({"ground": {"journal": str(folder)}}), "", f"run{start_s}"
-    )
+    settings = Settings.model_validate({"ground": {"journal": str(folder)}, "output": output})
+    keeper = Keeper(settings, "", f"run{start_s}")
     world = Scenario(keeper.with_stored(Surroundings()), start_s, **SURE)
     keeper.attach(world.pipeline)
     world.each, world.fix, world.keeper = keeper.add, Fix(origin), keeper
     return world
+
+
+def test_frames_that_a_slow_disk_leaves_out_of_the_recording_are_reported(tmp_path, monkeypatch):
+    world, stalled = kept_world(tmp_path, record=True, record_folder=str(tmp_path)), Event()
+    monkeypatch.setattr(BagWriter, "write", lambda *_: stalled.wait(30))
+    world.fly(30, [])
+    troubles = dict(world.keeper.troubles)
+    stalled.set()
+    world.keeper.close({})
+    assert "slow disk" in troubles["part of the recording"]
 
 
 def test_the_map_survives_a_torn_journal_and_a_new_origin(tmp_path):

@@ -6,6 +6,7 @@ It has no way to arm, to change flight mode or to release anything: `Orders` is 
 import math
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -39,6 +40,12 @@ class MappedFire:
     # With the position's error.
     radius_m: float
     head: Floats | None = None
+
+    @cached_property
+    def circle(self) -> tuple[float, float, float] | None:
+        """East, north and radius, unless some part is not a number. Every step asks every fire."""
+        numbers = [*self.place, self.radius_m, *(() if self.head is None else self.head)]
+        return (*self.place[:2].tolist(), self.radius_m) if np.isfinite(numbers).all() else None
 
 
 @dataclass(frozen=True)
@@ -133,10 +140,12 @@ class Guidance:
             self._path = Setpoint(vehicle.position, vehicle.velocity * (1, 1, 0), vehicle.yaw_rad)
         if vehicle.fix.above_ground_m < self.settings.min_height_m:
             return self.stop("the range finder sees the canopy or the ground too near")
-        circles = [
-            (*f.place[:2], f.radius_m + self.settings.clearance_m) for f in now.fires.values()
-        ]
-        space = Airspace(self.settings, self._home, np.array(circles), self._relief_for(vehicle))
+        circles = np.array([f.circle for f in now.fires.values()]) + (
+            0,
+            0,
+            self.settings.clearance_m,
+        )
+        space = Airspace(self.settings, self._home, circles, self._relief_for(vehicle))
         centre = self._point(fire)
         radius_m = self.settings.standoff_m + (fire.radius_m if centre is fire.place else 0)
         lags = bool(np.linalg.norm(self._path.position - vehicle.position) > LEASH_M)
@@ -162,9 +171,7 @@ class Guidance:
             return "the aircraft's state is not a number"
         if now.map_age_s > limit_s:
             return "the fire map is stale"
-        if not all(
-            np.isfinite([*self._point(f), *f.place, f.radius_m]).all() for f in now.fires.values()
-        ):
+        if not all(fire.circle for fire in now.fires.values()):
             return "the fire map holds a position that is not a number"
         ours, theirs = (
             o and (o.latitude_deg, o.longitude_deg) for o in (vehicle.fix.origin, now.map_origin)

@@ -83,16 +83,13 @@ class Keeper:
             )
         if self.recorder and "recording" not in self.troubles:
             if self._writes.qsize() < MAX_WAITING:
-                self._writes.put(
-                    (
-                        "recording",
-                        partial(
-                            self.recorder.write, stamp_ns, self.recorder.messages.of(assessment)
-                        ),
-                    )
-                )
+                messages = self.recorder.messages.of(assessment)
+                self._writes.put(("recording", partial(self.recorder.write, stamp_ns, messages)))
             else:
                 self.recorder.skipped += 1
+                self.troubles["part of the recording"] = (
+                    f"a slow disk lost {self.recorder.skipped} frames"
+                )
 
     def save_map(self, export: bool = True, wait: bool = False) -> None:
         ground, changed = self.ground, self._changed | self.ground.map.changes.updated
