@@ -268,6 +268,15 @@ def test_a_track_that_stays_faint_is_hidden_and_comes_back_with_its_id():
     assert (ids[25], ids[99], ids[-1]) == ([1], [], [1])
 
 
+def test_a_track_that_drifts_under_a_better_one_is_hidden_until_it_leaves():
+    follower, large = tracker(), square(200, 100, 120)
+    ids = [
+        active_ids(follower.update(observed(n / 30, [large, square(100 + 3 * n, 140)], [0.9, 0.8])))
+        for n in range(90)
+    ]
+    assert (ids[10], ids[45], ids[-1]) == ([1, 2], [1], [1, 2])
+
+
 numbers = st.one_of(st.floats(-50, 700), st.sampled_from([np.nan, np.inf, 1e12, 0.0]))
 detections = st.lists(
     st.tuples(

@@ -21,6 +21,9 @@ NIGHT_LEVEL = 50
 MIN_SCORE, MIN_PICTURES = 0.003, 50
 # A calibrated score, and the share of fire-free pictures in which some box reaches it.
 ANCHORS = {0.5: FALSE_ALARM_SHARE, 0.1: 0.2}
+# The least raw scores that may be given those. A model that has learnt to be silent on such
+# pictures still puts weak boxes all over any picture with fire in it.
+FLOORS = (0.15, 0.03)
 
 
 def with_night(picture: LabelledPicture) -> LabelledPicture:
@@ -51,7 +54,7 @@ def calibration(results: Results) -> dict[str, Calibration]:
         ]
         if len(judged) >= MIN_PICTURES:
             tops = [_best_false_score(picture, found, kind) for picture, found in judged]
-            raw = logit(np.clip(np.quantile(tops, 1 - shares), MIN_SCORE, 0.99))
+            raw = logit(np.clip(np.quantile(tops, 1 - shares), np.geomspace(*FLOORS, 20), 0.99))
             slope = float(np.clip(1 / max(np.polyfit(wanted, raw, 1)[0], 1e-9), 0.5, 4))
             bias = float(np.mean(wanted - slope * raw))
             curves[kind.name.lower()] = Calibration(slope=round(slope, 4), bias=round(bias, 4))

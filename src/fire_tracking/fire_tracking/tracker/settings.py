@@ -21,6 +21,7 @@ _OCSORT: dict[str, Any] = {
     "confirm_hits": 3,
     "confirm_margin": 0.0,
     "keep_score": 0.0,
+    "shown_overlap": 1.0,
     "same_place_iou": 1.0,
     "fit_boxes": False,
     "reconfirm": True,
@@ -95,6 +96,9 @@ class TrackerSettings(Group):
         5,
     )
     keep_score: float = setting(0.25, "A track whose recent mean score is less is not shown.", 0, 1)
+    shown_overlap: float = setting(
+        0.35, "Nor is one with more than this share of it under better tracks; 1 shows all.", 0, 1
+    )
     reconfirm: bool = setting(False, "Ask for as many frames again after every miss.")
     lifetime_s: float = setting(3.0, "How long an unseen track can be recovered.", 0, 600)
 

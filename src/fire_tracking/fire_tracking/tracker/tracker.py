@@ -3,7 +3,7 @@
 import numpy as np
 
 from fire_perception import boxes
-from fire_perception.boxes import Flags, Floats
+from fire_perception.boxes import Flags, Floats, Ints
 from fire_perception.frame import NS_PER_S
 from fire_perception.observation import Detections, Kind, Observation, Sight
 from fire_tracking.tracker import has, pfm, vtg
@@ -152,6 +152,14 @@ class Tracker:
             table.ids[rows] = self.last_id + 1 + np.arange(len(rows))
             self.last_id += len(rows)
 
+    def _covered(self, rows: Ints, centre_size: Floats) -> Flags:
+        """Tracks that have drifted onto a flame or plume that a better one shows already."""
+        table, xyxy = self.table, boxes.from_centre_size(centre_size)
+        trust, kinds = table.trust[rows], table.kinds[rows]
+        better = (trust > trust[:, None]) & (kinds == kinds[:, None]) & (table.missed[rows] == 0)
+        under_px = (boxes.intersections(xyxy, xyxy) * better).sum(1)
+        return under_px > self.settings.shown_overlap * boxes.areas(xyxy)
+
     def _start_and_report(
         self, scene: Scene, matching: Matching, observation: Observation
     ) -> Tracks:
@@ -179,6 +187,9 @@ class Tracker:
         if settings.keep_score:
             states[table.trust < settings.keep_score] = State.INACTIVE
         (rows,) = table.ids.nonzero()
+        if settings.shown_overlap < 1:
+            shown = rows[states[rows] != State.INACTIVE]
+            states[shown[self._covered(shown, box[shown])]] = State.INACTIVE
         return Tracks(
             ids=table.ids[rows],
             kinds=table.kinds[rows],

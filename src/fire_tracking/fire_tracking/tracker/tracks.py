@@ -12,7 +12,7 @@ class State(IntEnum):
     ACTIVE = 1
     # Missed, but TC and PFM vouch for the predicted box. Never evidence of fire.
     VIRTUAL = 2
-    # Missed, or too weak for too long, and still recoverable. The box may be only a prediction.
+    # Missed, weak or under a better track, and still recoverable. The box may be a prediction.
     INACTIVE = 3
 
 
