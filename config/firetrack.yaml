@@ -27,14 +27,17 @@
     ## A stream that is silent this long is opened again. (0.1 to 600)
     # camera.timeout_s: 3.0
 
-    ## An ONNX model file. Empty takes the shipped one.
+    ## Which shipped model to use. (yolox, fsnet)
+    # detector.architecture: "yolox"
+
+    ## An ONNX model file, in place of a shipped one.
     # detector.model: ""
 
     ## What runs the model. auto takes the first of the others that is present. (auto, tensorrt,
     ## cuda, openvino, onnxruntime)
     # detector.backend: "auto"
 
-    ## On a CPU, use the 8-bit form of the shipped model.
+    ## On a CPU, use the 8-bit form of the shipped YOLOX.
     # detector.int8: true
 
     ## CPU threads for the model; 0 takes every core. (0 to 256)
@@ -87,13 +90,13 @@
     # tracker.tc_model: "fire"
 
     ## Boxes from this score are matched first. (0 to 1)
-    # tracker.high_score: 0.45
+    # tracker.high_score: 0.5
 
     ## Boxes from this score can continue a track. (0 to 1)
     # tracker.low_score: 0.1
 
     ## Boxes from this score can start a track. (0 to 1)
-    # tracker.start_score: 0.5
+    # tracker.start_score: 0.55
 
     ## No track starts with more than this share of it on a matched or better box. (0 to 1)
     # tracker.start_overlap: 0.25
@@ -106,6 +109,9 @@
 
     ## A track whose recent mean score is less is not shown. (0 to 1)
     # tracker.keep_score: 0.25
+
+    ## Nor is one with more than this share of it under better tracks; 1 shows all. (0 to 1)
+    # tracker.shown_overlap: 0.35
 
     ## Ask for as many frames again after every miss.
     # tracker.reconfirm: false

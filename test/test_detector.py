@@ -59,6 +59,11 @@ def test_boxes_come_back_in_the_source_pixels(detector, flame, size_wh):
     assert (observation.detections.xyxy_px <= size_wh * 2).all()
 
 
+def test_a_setting_picks_fsnet(firetrack, clip):
+    said = firetrack("run", clip, "--set", "detector.architecture=fsnet").out
+    assert "Detector: fsnet" in said and "Flame in" in said
+
+
 def test_a_small_picture_is_hardly_enlarged(detector, pictures):
     observation = look(detector, pictures[0][100:260, 200:440])
     assert observation.image_bgr.shape == (200, 300, 3)

@@ -251,7 +251,7 @@ def test_a_track_stays_on_its_weak_box_when_a_strong_one_takes_in_its_neighbour_
     assert last.xyxy_px == pytest.approx(np.array([square(50, 50)]))
 
 
-@pytest.mark.parametrize(("score", "frames"), [(0.9, 3), (0.56, 7), (0.47, None)])
+@pytest.mark.parametrize(("score", "frames"), [(0.9, 3), (0.61, 7), (0.52, None)])
 def test_a_doubtful_box_must_last_longer_before_it_is_reported(score, frames):
     follower = tracker()
     play(follower, [[]] * 5)

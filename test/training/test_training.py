@@ -13,10 +13,11 @@ from fire_perception.detector.loading import load_detector
 from fire_perception.detector.model_file import shipped_model
 from fire_perception.errors import InputError
 from fire_perception.models.catalogue import NETWORKS, TorchBackend
+from fire_perception.models.layers import scores_of
 from fire_perception.observation import Kind
 from fire_perception.settings import DetectorSettings
 from fire_perception.training.batches import Batch, Batches
-from fire_perception.training.checkpoint import read_checkpoint, trained_network
+from fire_perception.training.checkpoint import first_network, read_checkpoint, trained_network
 from fire_perception.training.datasets.dataset import read_dataset
 from fire_perception.training.export import export
 from fire_perception.training.loss import detection_loss
@@ -138,7 +139,7 @@ def test_every_network_learns_a_small_batch(architecture):
         logits, offsets = network(images)
         detection_loss(logits, offsets, grid, batch, bool(network.best_boxes)).backward()
         optimiser.step()
-    cells, kinds = np.divmod(logits.flatten(1).argmax(1).numpy(), 2)
+    cells, kinds = np.divmod(scores_of(logits).flatten(1).argmax(1).numpy(), 2)
     assert kinds.tolist() == list(Kind)
     centres = grid[cells, :2] + offsets[[0, 1], cells, :2].detach()
     assert (centres - torch.tensor([35, 25])).abs().max() < 10
@@ -161,8 +162,22 @@ def agree(network, model, image):
         np.testing.assert_allclose(offsets, expected[1], tolerance, 50 * tolerance)
 
 
-def test_every_back_end_gives_torchs_result_for_the_shipped_model(pictures):
-    agree(trained_network(shipped_model())[1], shipped_model(), pictures[0][:352].copy())
+@pytest.mark.parametrize("architecture", ["yolox", "fsnet"])
+def test_every_back_end_gives_torchs_result_for_the_shipped_models(pictures, architecture):
+    model = shipped_model(architecture=architecture)
+    agree(trained_network(model)[1], model, pictures[0][:352].copy())
+
+
+@pytest.mark.parametrize("name", choice.ON_CPU)
+def test_the_8_bit_model_scores_as_the_float_one_does(pictures, name):
+    exact, rounded = (
+        choice.start(name, shipped_model(int8).read_bytes()).infer(pictures[0][None, :352].copy())[
+            0
+        ]
+        for int8 in (False, True)
+    )
+    scoring = exact > 0.05
+    assert np.abs(rounded[scoring] / exact[scoring] - 1).mean() < 0.1
 
 
 def test_fsnet_exports_for_any_input_size_and_needs_no_suppression(tmp_path, pictures):
@@ -204,6 +219,13 @@ def test_training_fine_tunes_resumes_and_exports(firetrack, sequence, clip, monk
     firetrack("export", "run/checkpoint.pt", "--out", "run/model.onnx", ok=False).refused(
         "--overwrite"
     )
+
+
+def test_fsnet_can_start_from_the_backbone_of_yolox():
+    network = first_network(TrainingSettings(architecture="fsnet", start=str(shipped_model())))
+    learnt = trained_network(shipped_model())[1].backbone.state_dict()
+    torch.testing.assert_close(network.backbone.state_dict(), learnt)
+    assert network.best_boxes == 100
 
 
 def test_a_checkpoint_cannot_run_code(firetrack, tmp_path):

@@ -89,11 +89,12 @@ class CameraSettings(Group):
 
 
 class DetectorSettings(Group):
-    model: str = setting("", "An ONNX model file. Empty takes the shipped one.")
+    architecture: Literal["yolox", "fsnet"] = setting("yolox", "Which shipped model to use.")
+    model: str = setting("", "An ONNX model file, in place of a shipped one.")
     backend: Literal["auto", "tensorrt", "cuda", "openvino", "onnxruntime"] = setting(
         "auto", "What runs the model. auto takes the first of the others that is present."
     )
-    int8: bool = setting(True, "On a CPU, use the 8-bit form of the shipped model.")
+    int8: bool = setting(True, "On a CPU, use the 8-bit form of the shipped YOLOX.")
     threads: int = setting(0, "CPU threads for the model; 0 takes every core.", 0, 256)
     min_score: float = setting(0.1, "Boxes that score less are dropped.", 0.001, 1)
     nms_iou: float = setting(0.45, "Of two boxes that overlap more, the weaker is dropped.", 0, 1)

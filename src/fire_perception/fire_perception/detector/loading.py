@@ -1,12 +1,11 @@
 """From settings to a detector that has been seen to run."""
 
 import logging
-from pathlib import Path
 
 from fire_perception.detector.backends import choice
 from fire_perception.detector.backends.agreement import glowing_card
 from fire_perception.detector.detector import Detector
-from fire_perception.detector.model_file import read_model, shipped_model
+from fire_perception.detector.model_file import chosen_model
 from fire_perception.errors import InputError, one_line
 from fire_perception.settings import DetectorSettings
 
@@ -36,8 +35,7 @@ class _BackendError(InputError):
 
 
 def _started(name: str, settings: DetectorSettings, streams: int) -> Detector:
-    shipped = shipped_model(int8=settings.int8 and name in choice.ON_CPU)
-    model = read_model(Path(settings.model or shipped).expanduser(), settings.classes)
+    model = chosen_model(settings, name in choice.ON_CPU)
     try:
         backend = choice.start(name, model.data, settings.threads, streams)
         detector = Detector(model.info, backend, settings)

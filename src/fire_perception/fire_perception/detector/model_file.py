@@ -12,6 +12,7 @@ from fire_perception.detector.anchors import anchor_grid
 from fire_perception.detector.model_info import METADATA_KEY, ModelInfo
 from fire_perception.errors import InputError
 from fire_perception.observation import kind_named
+from fire_perception.settings import DetectorSettings
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 MAX_MODEL_BYTES = 1 << 30
@@ -25,8 +26,13 @@ class ModelFile:
     info: ModelInfo
 
 
-def shipped_model(int8: bool = False) -> Path:
-    return WEIGHTS / ("yolox.int8.onnx" if int8 else "yolox.onnx")
+def shipped_model(int8: bool = False, architecture: str = "yolox") -> Path:
+    return WEIGHTS / f"{architecture}{'.int8' * (int8 and architecture == 'yolox')}.onnx"
+
+
+def chosen_model(settings: DetectorSettings, on_cpu: bool = True) -> ModelFile:
+    shipped = shipped_model(settings.int8 and on_cpu, settings.architecture)
+    return read_model(Path(settings.model or shipped).expanduser(), settings.classes)
 
 
 def read_graph(path: Path) -> onnx.ModelProto:

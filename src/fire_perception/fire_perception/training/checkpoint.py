@@ -56,10 +56,14 @@ def trained_network(path: Path) -> tuple[str, Network]:
 def first_network(settings: TrainingSettings) -> Network:
     start = settings.start
     if start == "auto":
-        start = str(shipped_model()) if settings.architecture == "yolox" else "imagenet"
+        shipped = shipped_model(architecture=settings.architecture)
+        start = str(shipped) if shipped.exists() else "imagenet"
     if start in ("imagenet", "random"):
         return NETWORKS[settings.architecture](start == "imagenet")
     architecture, network = trained_network(Path(start))
-    if architecture != settings.architecture:
+    if (architecture, settings.architecture) == ("yolox", "fsnet"):
+        backbone, network = network.backbone, NETWORKS["fsnet"](False)
+        network.backbone = backbone
+    elif architecture != settings.architecture:
         raise InputError(f"{start}: is a {architecture}; add --set architecture={architecture}")
     return network

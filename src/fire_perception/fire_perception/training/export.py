@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from onnx import numpy_helper
 from torch import Tensor, nn
 
 from fire_perception.detector.backends import choice
@@ -82,10 +83,11 @@ def export(
         optimize=False,
     )
     if data is None:
-        write_model(model, info, path)
+        write_model(_halved(model), info, path)
         return {}
     with _quiet():
         small = quantised(model, _samples(info, data.train))
+    model = _halved(model)
     eight_bit = small, info.model_copy(update={"precision": "int8"})
     val, results = [with_night(picture) for picture in data.val], {}
     on_cpu = next(name for name in choice.present() if name in choice.ON_CPU)
@@ -95,6 +97,23 @@ def export(
             graph, about.model_copy(update={"calibration": calibration(results[file])}), file
         )
     return results
+
+
+def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Stores the filters in half precision, under their own names. Back ends widen them once."""
+    graph, widened = model.graph, {}
+    for weight in graph.initializer:
+        if weight.name.endswith(".weight") and len(weight.dims) == 4:
+            half = numpy_helper.to_array(weight).astype(np.float16)
+            weight.CopyFrom(numpy_helper.from_array(half, weight.name))
+            widened[weight.name] = f"{weight.name}.float"
+    for node in graph.node:
+        node.input[:] = [widened.get(name, name) for name in node.input]
+    for name, wide in widened.items():
+        graph.node.insert(
+            0, onnx.helper.make_node("Cast", [name], [wide], to=onnx.TensorProto.FLOAT)
+        )
+    return model
 
 
 def int8_path(path: Path) -> Path:

@@ -12,7 +12,8 @@ class TrainingSettings(Group):
     start: str = setting(
         "auto",
         "The first weights: a model that `train` wrote, `imagenet`, or `random`. "
-        "auto takes the shipped weights if they fit, and otherwise imagenet.",
+        "auto takes the shipped weights if they fit, and otherwise imagenet. "
+        "Given a `yolox` model, `fsnet` takes its backbone.",
     )
     classes: str = setting(
         "", "For YOLO folders that name no classes: their names in order, such as `smoke,fire`."

@@ -15,7 +15,7 @@ import numpy as np
 
 from fire_perception.boxes import Floats
 from fire_perception.detector.loading import load_detector
-from fire_perception.detector.model_file import read_model, shipped_model
+from fire_perception.detector.model_file import chosen_model
 from fire_perception.errors import InputError
 from fire_perception.frame import NS_PER_S
 from fire_perception.mot.sequence import Sequence
@@ -119,7 +119,7 @@ class Case:
 def prepare(sequences: list[Sequence], cache: Path, settings: DetectorSettings) -> list[Case]:
     """Takes det/det.txt where there is one. Otherwise detects, once for each model."""
     cache.mkdir(parents=True, exist_ok=True)
-    model = read_model(Path(settings.model or shipped_model(settings.int8)), settings.classes)
+    model = chosen_model(settings)
     cases, detector = [], None
     for sequence in sequences:
         given, key = (

@@ -82,9 +82,9 @@ class TrackerSettings(Group):
     cues_for_weak: bool = setting(False, "Use TC and PFM for boxes below high_score too.")
     tc_model: str = setting("fire", "TC's weights: `fire`, `generic` or an ONNX file.")
 
-    high_score: float = setting(0.45, "Boxes from this score are matched first.", 0, 1)
+    high_score: float = setting(0.5, "Boxes from this score are matched first.", 0, 1)
     low_score: float = setting(0.1, "Boxes from this score can continue a track.", 0, 1)
-    start_score: float = setting(0.5, "Boxes from this score can start a track.", 0, 1)
+    start_score: float = setting(0.55, "Boxes from this score can start a track.", 0, 1)
     start_overlap: float = setting(
         0.25, "No track starts with more than this share of it on a matched or better box.", 0, 1
     )
