@@ -76,7 +76,9 @@ class StandIn:
         )
 
     def build(self, network, config):
-        half = bool(config.flags) or len(network[0]) < 4_000_000
+        weights = onnx.load_from_string(network[0]).graph.initializer
+        biases = [weight for weight in weights if weight.name.endswith(".bias")]
+        half = bool(config.flags) or biases[0].data_type == onnx.TensorProto.FLOAT16
         self.builds.append("FP16" if half else "FP32")
         return bytes([self.builds[-1] in self.broken]) + network[0]
 
