@@ -42,7 +42,7 @@ class MappedFire:
     head: Floats | None = None
 
     @cached_property
-    def circle(self) -> tuple[float, float, float] | None:
+    def circle(self) -> tuple[float, ...] | None:
         """East, north and radius, unless some part is not a number. Every step asks every fire."""
         numbers = [*self.place, self.radius_m, *(() if self.head is None else self.head)]
         return (*self.place[:2].tolist(), self.radius_m) if np.isfinite(numbers).all() else None
