@@ -20,6 +20,7 @@ from fire_perception.messages import (
 )
 from fire_perception.nodes.base import make, message_class
 from fire_tracking.launch_plan import Process, onboard_plan, replay_plan
+from fire_tracking.nodes.tracker import QOS
 from helpers import summary
 
 
@@ -42,10 +43,10 @@ def test_a_lock_step_replay_equals_the_offline_run(firetrack, graph, sequence, t
     firetrack("run", "bag", "--out", "offline")
     arguments = {"bag": str(tmp_path / "bag"), "lock_step": "true", "composed": "false"}
     graph.start(*replay_plan(arguments, tmp_path / "live"))
-    alerts = graph.listen("fire/alerts", MAP)
+    alerts = graph.listen("fire/alerts", MAP, QOS["fire/alerts"])
     wait(graph, lambda: graph.processes["replay"].poll() == 0)
     assert Path("live/tracks.txt").read_text() == Path("offline/tracks.txt").read_text()
-    assert len(alerts) >= 3
+    wait(graph, lambda: len(alerts) >= 3)
 
 
 def test_a_looping_bag_resets_cleanly(firetrack, graph, sequence, tmp_path):
@@ -56,15 +57,16 @@ def test_a_looping_bag_resets_cleanly(firetrack, graph, sequence, tmp_path):
         )
     )
     tracks = graph.listen("fire/tracks", TRACKS)
+    # The first pass may be over before this test's own node is discovered.
+    wait(graph, lambda: any(m.tracks for m in tracks))
+    lap = next(m.origin.reset_count for m in tracks if m.tracks)
     wait(
         graph,
-        lambda: (
-            tracks and tracks[-1].origin.reset_count and any(t.fire_id for t in tracks[-1].tracks)
-        ),
+        lambda: tracks[-1].origin.reset_count > lap and any(t.fire_id for t in tracks[-1].tracks),
     )
     first, again = (
-        {t.id for m in tracks if bool(m.origin.reset_count) == reset for t in m.tracks}
-        for reset in (False, True)
+        {t.id for m in tracks if (m.origin.reset_count > lap) == later for t in m.tracks}
+        for later in (False, True)
     )
     assert max(first) < min(again)
 
