@@ -4,6 +4,7 @@ test/stand_ins.
 
 import math
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,6 +136,18 @@ def test_the_gimbal_yields_to_the_operator(graph):
     before = len(commands)
     fresh(graph, maps, 2)
     assert (len(commands), beats) == (before, [])
+
+
+def test_a_restarted_node_takes_no_shared_memory_port_of_its_earlier_lives(graph):
+    watchdog, earlier = onboard_plan({})[-1], set()
+    for _ in range(3):
+        graph.start(watchdog)
+        diagnosed(graph, "the pipeline has not started")
+        files = Path(f"/proc/{graph.processes['watchdog'].pid}/fd").iterdir()
+        locks = {path for path in map(Path.resolve, files) if path.match("*_port*_el")}
+        assert locks - earlier
+        earlier |= locks
+        graph.stop("watchdog", signal.SIGKILL)
 
 
 def test_each_killed_node_is_reported_and_the_map_outlives_it(graph, tmp_path):

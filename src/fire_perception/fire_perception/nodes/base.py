@@ -22,6 +22,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from fire_perception.errors import BAD_INPUT, InputError, one_line
+from fire_perception.nodes.shared_memory import dead_ports_held
 from fire_perception.process import tune_for_frames
 from fire_perception.settings import AnyGroup, declared, flattened, validated
 from fire_perception.sources.address import without_secrets
@@ -185,6 +186,7 @@ class _ToRos(logging.Handler):
             self.logger.info(record.getMessage())
 
 
+@dead_ports_held()
 def run(build: Callable[[], FireNode]) -> None:
     """Spins until a signal, and finishes the node's files while it can still publish."""
     tune_for_frames()

@@ -1,7 +1,5 @@
 """The camera node: a file, device or stream as `camera/image_raw`."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 from fire_msgs.msg import FireTrackArray
@@ -11,11 +9,8 @@ from fire_perception.errors import InputError
 from fire_perception.messages import DEFAULT_IMAGE_TOPIC, header_message, image_message, stamp_ns_of
 from fire_perception.nodes.base import FireNode, make, run
 from fire_perception.nodes.inputs import camera_inbox
+from fire_perception.nodes.shared_memory import allow_large_images
 from fire_perception.settings import PerceptionSettings
-
-LARGE_IMAGES_PROFILE = Path(__file__).with_name("large_images.xml")
-# Fast DDS 2 reads the first, and Fast DDS 3 the second.
-PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
 class CameraNode(FireNode):
@@ -46,13 +41,6 @@ class CameraNode(FireNode):
     def end(self) -> None:
         self.player.stop()
         super().end()
-
-
-def allow_large_images() -> None:
-    """Before ROS starts. A profile of the user's own is left in force."""
-    chosen = any(name in os.environ for name in PROFILE_VARIABLES)
-    if not chosen and not any(Path().glob("DEFAULT_FAST*_PROFILES.xml")):
-        os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(LARGE_IMAGES_PROFILE)))
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from sensor_msgs.msg import Image
 from fire_perception.errors import InputError
 from fire_perception.messages import DEFAULT_IMAGE_TOPIC, header_message, image_message, stamp_ns_of
 from fire_perception.nodes.base import make
-from fire_perception.nodes.camera import allow_large_images
+from fire_perception.nodes.shared_memory import allow_large_images
 from fire_perception.settings import CameraSettings
 from fire_perception.sources.source import open_source
 from fire_tracking.launch_plan import onboard_plan
