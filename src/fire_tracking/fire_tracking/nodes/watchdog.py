@@ -68,7 +68,8 @@ class WatchdogNode(FireNode):
         causes = [f"{name} has stopped" for name in self.roll.silent()]
         figures = {"rate_hz": self.tracks.hz, "age_s": self.tracks.age_s}
         if self.tracks.stopped:
-            why = "; ".join(causes or self.roll.errors()[:1]) or "the pipeline has not started"
+            unknown = "tracks have stopped" if self.tracks.count else "the pipeline has not started"
+            why = "; ".join(causes or self.roll.errors()[:1]) or unknown
             return ERROR, f"NOT LOOKING FOR FIRE: {why}", figures
         return (
             (ERROR, "; ".join(causes), figures) if causes else (OK, "tracks are flowing", figures)
