@@ -21,7 +21,15 @@ PLANAR = re.compile(r"yuvj?4\d\dp(10le)?")
 LUMA_SHARES, USUAL_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}, (0.299, 0.114)
 FULL_RANGE = 2
 
-_per_thread = threading.local()
+
+class _PerThread(threading.local):
+    """A converter is slow to set up and not thread-safe."""
+
+    def __init__(self) -> None:
+        self.converter = VideoReformatter()
+
+
+_per_thread = _PerThread()
 
 
 @dataclass(frozen=True)
@@ -38,8 +46,7 @@ class DecodedPicture:
         if frame.width >= PLANE_SCALING_FROM * stored_wh[0] and PLANAR.fullmatch(frame.format.name):
             pixels = _from_planes(frame, stored_wh)
         else:
-            # A converter is slow to set up and not thread-safe.
-            converter = vars(_per_thread).setdefault("converter", VideoReformatter())
+            converter = _per_thread.converter
             converted = converter.reformat(frame, format="bgr24", interpolation="AREA", threads=1)
             pixels = resized(converted.to_ndarray(), stored_wh)
         return np.ascontiguousarray(np.rot90(pixels, self.quarter_turns))

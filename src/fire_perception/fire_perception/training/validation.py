@@ -47,14 +47,14 @@ def calibration(results: Results) -> dict[str, Calibration]:
     # The 2% point rests on a handful of pictures, so the line is fitted between both anchors.
     (high, rare), (low, common) = ANCHORS.items()
     wanted, shares = np.linspace(logit(high), logit(low), 20), np.geomspace(rare, common, 20)
-    curves = {}
+    floors, curves = np.geomspace(*FLOORS, 20), {}
     for kind in Kind:
         judged = [
             r for r in (empty if len(empty) >= MIN_PICTURES else results) if kind in r[0].labelled
         ]
         if len(judged) >= MIN_PICTURES:
             tops = [_best_false_score(picture, found, kind) for picture, found in judged]
-            raw = logit(np.clip(np.quantile(tops, 1 - shares), np.geomspace(*FLOORS, 20), 0.99))
+            raw = logit(np.clip(np.quantile(tops, 1 - shares), floors, 0.99))
             slope = float(np.clip(1 / max(np.polyfit(wanted, raw, 1)[0], 1e-9), 0.5, 4))
             bias = float(np.mean(wanted - slope * raw))
             curves[kind.name.lower()] = Calibration(slope=round(slope, 4), bias=round(bias, 4))

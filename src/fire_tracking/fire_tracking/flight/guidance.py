@@ -140,11 +140,8 @@ class Guidance:
             self._path = Setpoint(vehicle.position, vehicle.velocity * (1, 1, 0), vehicle.yaw_rad)
         if vehicle.fix.above_ground_m < self.settings.min_height_m:
             return self.stop("the range finder sees the canopy or the ground too near")
-        circles = np.array([f.circle for f in now.fires.values()]) + (
-            0,
-            0,
-            self.settings.clearance_m,
-        )
+        circles = np.array([f.circle for f in now.fires.values()], float)
+        circles[:, 2] += self.settings.clearance_m
         space = Airspace(self.settings, self._home, circles, self._relief_for(vehicle))
         centre = self._point(fire)
         radius_m = self.settings.standoff_m + (fire.radius_m if centre is fire.place else 0)
