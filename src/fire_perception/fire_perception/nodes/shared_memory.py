@@ -28,7 +28,7 @@ def dead_ports_held() -> Iterator[None]:
     Publishers go on writing to that port's old memory: for two seconds as a rule, and for ever
     if the process died just as a message came. A dead port's lock file is not locked.
     """
-    dead: list[tuple[float, Path, BinaryIO]] = []
+    dead = []
     for lock in Path("/dev/shm").glob("fast*_port*_el"):
         with suppress(OSError), ExitStack() as unless_dead:
             file = unless_dead.enter_context(lock.open("rb"))
