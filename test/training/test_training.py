@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import timm
 import torch
 
 from fire_perception import boxes
@@ -22,6 +24,7 @@ from fire_perception.training.datasets.dataset import read_dataset
 from fire_perception.training.export import export
 from fire_perception.training.loss import detection_loss
 from fire_perception.training.settings import TrainingSettings
+from fire_perception.training.trainer import Trainer
 from fire_tracking.tracker.settings import TrackerSettings
 from fire_tracking.tracker.tracker import Tracker
 from fire_tracking.training.mamba import Mamba
@@ -86,6 +89,15 @@ def test_background_pictures_are_trained_on_as_empty_and_never_validated_on(tmp_
         read_dataset(folder, TrainingSettings(background=str(tmp_path / "none")), tmp_path)
 
 
+@pytest.mark.parametrize("name", ["background", "everyday"])
+def test_flames_are_pasted_on_fire_free_pictures_so_that_a_setting_is_no_cue(tmp_path, name):
+    picture(tmp_path / "site" / "a.png")
+    settings = TrainingSettings(paste_share=1, mosaic_share=0, **{name: str(tmp_path / "site")})
+    data = read_dataset(dataset(tmp_path / "d", "yolo"), settings, tmp_path)
+    assert data.train[1].is_empty
+    assert max(map(len, Batches(data.train, np.zeros(2), settings)[0].objects)) > 1
+
+
 def test_unclear_or_wrong_labels_are_refused_before_training(firetrack, tmp_path):
     folder = dataset(tmp_path / "d", "yolo")
     (folder / "data.yaml").unlink()
@@ -109,6 +121,41 @@ def test_boxes_follow_their_flames_through_every_augmentation(tmp_path):
     assert checked >= 16
 
 
+def test_lessons_follow_their_pictures_through_every_augmentation(tmp_path):
+    (flame,) = read_dataset(dataset(tmp_path, "yolo"), TrainingSettings(), tmp_path).train
+    lesson = np.zeros((24, 24, 1), np.float16)
+    lesson[6:18, 6:12] = 1
+    taught = replace(flame, lesson=lesson, tags={"view": "aerial"})
+    for step in range(5):
+        batch = Batches([taught], np.zeros(1), TrainingSettings(batch_size=8))[step]
+        centres = batch.images_bgr[:, 8::16, 8::16].int()
+        warm, marked = centres[..., 2] > centres[..., 1] + 20, batch.lessons[..., 0] > 0
+        assert (warm & marked).sum() / (warm | marked).sum() > 0.85
+
+
+def test_training_learns_from_a_teacher_that_looks_once(tmp_path, monkeypatch):
+    looks = []
+
+    def untrained():
+        looks.append(1)
+        return timm.create_model("vit_small_patch14_dinov2", depth=1, dynamic_img_size=True)
+
+    monkeypatch.setattr("fire_perception.training.teacher.dinov2", untrained)
+    monkeypatch.setattr("fire_perception.training.trainer.WARMUP_STEPS", 1)
+    data = read_dataset(dataset(tmp_path / "d", "yolo"), TrainingSettings(), tmp_path)
+    settings = TrainingSettings(teacher=True, batch_size=2, steps=8, learning_rate=0.005)
+    fresh = Trainer(data, settings, tmp_path / "unused.pt")
+    list(Trainer(data, settings, tmp_path / "checkpoint.pt").losses())
+    resumed = Trainer(data, settings, tmp_path / "checkpoint.pt")
+    batch = Batches(fresh.data.train, np.zeros(1), settings)[100]
+    levels = (t.network.backbone(t.network.normalised(batch.images_bgr)) for t in (fresh, resumed))
+    before, after = (t.learners.pupil(next(levels), batch.lessons).item() for t in (fresh, resumed))
+    assert after < 0.9 * before
+    assert len(looks) == 1
+    with pytest.raises(InputError, match="teacher"):
+        Trainer(data, TrainingSettings(), tmp_path / "checkpoint.pt")
+
+
 def test_a_class_that_is_not_labelled_is_not_taught_as_absent():
     grid = torch.from_numpy(anchor_grid((64, 64), (8,)))
     logits = torch.zeros((1, 64, 4), requires_grad=True)
@@ -116,6 +163,7 @@ def test_a_class_that_is_not_labelled_is_not_taught_as_absent():
         None,
         [torch.tensor([[8.0, 8, 30, 30, Kind.FIRE]])],
         [torch.tensor([[0.0, 0, 64, 64, Kind.SMOKE]])],
+        None,
     )
     detection_loss(logits, torch.full((1, 64, 4), 9.0), grid, batch, False).backward()
     assert (logits.grad[..., Kind.FIRE :: 2] != 0).all()
@@ -130,7 +178,10 @@ def test_every_network_learns_a_small_batch(architecture):
         torch.from_numpy(np.stack([texture(96, 64, seed) for seed in (0, 1)])),
     )
     batch = Batch(
-        images, [torch.tensor([[20.0, 10, 50, 40, kind]]) for kind in Kind], [torch.empty(0, 5)] * 2
+        images,
+        [torch.tensor([[20.0, 10, 50, 40, kind]]) for kind in Kind],
+        [torch.empty(0, 5)] * 2,
+        None,
     )
     grid = torch.from_numpy(anchor_grid((96, 64), network.strides))
     optimiser = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)

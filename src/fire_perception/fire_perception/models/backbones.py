@@ -1,4 +1,4 @@
-"""ImageNet backbones from timm, changed to take BGR."""
+"""Pretrained networks from timm, changed to take BGR."""
 
 from typing import Any
 
@@ -21,11 +21,18 @@ def resnet101(pretrained: bool) -> Backbone:
     return Backbone(stem, (net.layer2, net.layer3, net.layer4), (256, 512, 1024, 2048))
 
 
-def _created(name: str, first_layer: str, pretrained: bool) -> Any:
+def dinov2() -> Any:
+    name = "vit_small_patch14_dinov2.lvd142m"
+    return _created(name, "patch_embed.proj", True, "teacher=false", dynamic_img_size=True)
+
+
+def _created(
+    name: str, first_layer: str, pretrained: bool, instead: str = "start=random", **options: Any
+) -> Any:
     try:
-        net = timm.create_model(name, pretrained=pretrained)
+        net = timm.create_model(name, pretrained=pretrained, **options)
     except OSError:
-        advice = "check the connection, or train with --set start=random"
+        advice = f"check the connection, or train with --set {instead}"
         raise InputError(f"{name}: cannot be downloaded from huggingface.co; {advice}") from None
     weight = net.get_parameter(f"{first_layer}.weight")
     weight.data = weight.data.flip(1)

@@ -37,5 +37,6 @@ class TorchBackend:
 
     @torch.inference_mode()
     def infer(self, tensor: np.ndarray) -> list[Floats]:
-        logits, offsets = self.network(torch.from_numpy(tensor).to(self.network.mean.device))
+        device = next(self.network.parameters()).device
+        logits, offsets = self.network(torch.from_numpy(tensor).to(device))
         return [scores_of(logits).cpu().numpy(), offsets.cpu().numpy()]

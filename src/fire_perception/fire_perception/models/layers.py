@@ -38,6 +38,22 @@ def doubled(features: Tensor) -> Tensor:
     return nn.functional.interpolate(features, scale_factor=2.0)
 
 
+class Normaliser(nn.Module):
+    """BGR bytes, shaped (batch, height, width, 3), as a pretrained network takes them."""
+
+    mean: Tensor
+    inverse_std: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        mean, std = torch.tensor([IMAGENET_MEAN_BGR, IMAGENET_STD_BGR]).view(2, 1, 3, 1, 1)
+        self.register_buffer("mean", mean.clone(), persistent=False)
+        self.register_buffer("inverse_std", 1 / std, persistent=False)
+
+    def forward(self, image_bgr: Tensor) -> Tensor:
+        return (image_bgr.float().permute(0, 3, 1, 2) - self.mean) * self.inverse_std
+
+
 class Backbone(nn.Module):
     """Features at strides 4, 8, 16 and 32."""
 
@@ -75,10 +91,14 @@ class DecoupledHead(nn.Module):
         self.boxes = branch([0.0, 0.0, math.log(3), math.log(3)])
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.scores(features).flatten(2).transpose(1, 2).float()
-        raw = self.boxes(features).flatten(2).transpose(1, 2).float()
+        """A map of logits, and a row of offsets for each cell."""
+        raw = _rows(self.boxes(features)).float()
         offsets = torch.cat([raw[..., :2], raw[..., 2:].clamp(max=6).exp()], dim=-1)
-        return logits, offsets * self.stride
+        return self.scores(features).float(), offsets * self.stride
+
+
+def _rows(features: Tensor) -> Tensor:
+    return features.flatten(2).transpose(1, 2)
 
 
 class Network(nn.Module):
@@ -89,9 +109,6 @@ class Network(nn.Module):
     half precision costs them nothing, as it would absolute coordinates.
     """
 
-    mean: Tensor
-    inverse_std: Tensor
-
     def __init__(
         self,
         backbone: Backbone,
@@ -101,16 +118,15 @@ class Network(nn.Module):
     ) -> None:
         """`best_boxes` is the N of a network that is trained to give one box an object."""
         super().__init__()
-        self.best_boxes = best_boxes
+        self.best_boxes, self.normalised = best_boxes, Normaliser()
         self.backbone, self.neck, self.heads = backbone, neck, nn.ModuleList(heads)
         self.strides = tuple(head.stride for head in heads)
-        mean, std = torch.tensor([IMAGENET_MEAN_BGR, IMAGENET_STD_BGR]).view(2, 1, 3, 1, 1)
-        self.register_buffer("mean", mean.clone(), persistent=False)
-        self.register_buffer("inverse_std", 1 / std, persistent=False)
 
     def forward(self, image_bgr: Tensor) -> tuple[Tensor, Tensor]:
-        image = (image_bgr.float().permute(0, 3, 1, 2) - self.mean) * self.inverse_std
-        levels = self.neck(self.backbone(image))
+        return self.detect(self.backbone(self.normalised(image_bgr)))
+
+    def detect(self, backbone_levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        levels = self.neck(backbone_levels)
         outputs = [head(level) for head, level in zip(self.heads, levels, strict=True)]
         logits, offsets = zip(*outputs, strict=True)
-        return torch.cat(logits, dim=1), torch.cat(offsets, dim=1)
+        return torch.cat([_rows(level) for level in logits], dim=1), torch.cat(offsets, dim=1)

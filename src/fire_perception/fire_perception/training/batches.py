@@ -26,6 +26,8 @@ VIEW_WEIGHT = {"aerial": 2.5, "tower": 2.0}
 WILDLAND_WEIGHT = 1.5
 EMPTY_WEIGHT = 0.6
 AUTUMN_SHARE = 0.3
+# Unless flames are sometimes seen by the dozen, a field of them is taken for flowers or leaves.
+CROWDED_SHARE, CROWD = 0.04, 20
 GROUND_SIDE_PX = (570, 800)
 NINE_TILES_SHARE = 0.25
 # Unless harmless pictures are also seen much enlarged, anything soft and featureless is smoke.
@@ -38,6 +40,7 @@ class Batch:
     # For each image, rows of left, top, right, bottom, kind.
     objects: list[Tensor]
     unknown: list[Tensor]
+    lessons: Tensor
 
 
 class Pool:
@@ -60,6 +63,7 @@ class Batches(Dataset[Batch]):
     ) -> None:
         """`hardness` is each empty picture's highest score so far, and 0 for the others."""
         self.settings = settings
+        self.lesson_depth = 0 if pictures[0].lesson is None else pictures[0].lesson.shape[-1]
         weights = np.array([_weight(picture) for picture in pictures]) * (1 + 20 * hardness)
 
         def pool(chosen: Sequence[float]) -> Pool:
@@ -67,6 +71,7 @@ class Batches(Dataset[Batch]):
 
         self.everything = Pool(pictures, weights)
         self.empty = pool([p.is_empty for p in pictures])
+        # Any fire-free picture serves, or else a flame would be missed in surroundings like its.
         self.ground = pool([p.is_empty * (4 if p.is_aerial else 1) for p in pictures])
         self.donors = {
             Kind.FIRE: pool([Kind.FIRE in p.kinds for p in pictures]),
@@ -88,10 +93,11 @@ class Batches(Dataset[Batch]):
             torch.from_numpy(np.stack([crop.image for crop in crops])),
             [torch.tensor(crop.objects, dtype=torch.float32).reshape(-1, 5) for crop in crops],
             [torch.tensor(crop.unknown, dtype=torch.float32).reshape(-1, 5) for crop in crops],
+            torch.from_numpy(np.stack([crop.lesson for crop in crops])),
         )
 
     def crop(self, rng: np.random.Generator, size_wh: Size) -> Canvas:
-        canvas, large = Canvas.blank(size_wh), size_wh == LARGE_CROP_WH
+        canvas, large = Canvas.blank(size_wh, self.lesson_depth), size_wh == LARGE_CROP_WH
         if self.ground and rng.random() < self.settings.paste_share:
             self._paste_on_ground(rng, canvas)
         elif rng.random() < self.settings.mosaic_share * (0.5 if large else 1):
@@ -121,9 +127,11 @@ class Batches(Dataset[Batch]):
     def _paste_on_ground(self, rng: np.random.Generator, canvas: Canvas) -> None:
         whole = (0, 0, *size_of(canvas.image))
         canvas.place(rng, self.ground.draw(rng), rng.uniform(*GROUND_SIDE_PX), whole)
+        canvas.lesson[:] = 0  # The teacher saw nothing of what is pasted.
         if rng.random() < AUTUMN_SHARE:
             turn_crowns(rng, canvas.image)
-        for kind, donors, copies in ((Kind.SMOKE, 0.35, 1), (Kind.FIRE, 2.3, 2)):
+        flames = CROWD if rng.random() < CROWDED_SHARE else 2
+        for kind, donors, copies in ((Kind.SMOKE, 0.35, 1), (Kind.FIRE, 2.3, flames)):
             for pool in (self.empty, self.donors[kind]):
                 count = rng.poisson(donors) if pool else 0
                 for _ in range(min(count, 1) if kind == Kind.SMOKE else count):

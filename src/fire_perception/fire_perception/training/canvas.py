@@ -1,12 +1,12 @@
 """A training crop under construction: pixels, boxes, and the places where nothing is known."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from fire_perception import boxes
-from fire_perception.boxes import Floats, Pixels
+from fire_perception.boxes import Floats, Ints, Pixels
 from fire_perception.detector.decode import PADDING_GREY
 from fire_perception.frame import Size, resized, size_of
 from fire_perception.observation import Kind
@@ -20,18 +20,24 @@ Rect = tuple[int, int, int, int]
 MIN_VISIBLE_SHARE = 0.25
 MIN_SIDE_PX = {Kind.FIRE: 3.0, Kind.SMOKE: 10.0}
 RECOLOURED_SHARE = 0.35
+LESSON_STRIDE_PX = 16
 
 
 @dataclass
 class Canvas:
     image: Pixels
     # Rows of left, top, right, bottom, kind.
-    objects: list[list[float]] = field(default_factory=list)
-    unknown: list[list[float]] = field(default_factory=list)
+    objects: list[list[float]]
+    unknown: list[list[float]]
+    # The pictures' lessons where they lie, and zeros elsewhere.
+    lesson: Floats
 
     @classmethod
-    def blank(cls, size_wh: Size) -> "Canvas":
-        return cls(np.full((size_wh[1], size_wh[0], 3), PADDING_GREY, np.uint8))
+    def blank(cls, size_wh: Size, lesson_depth: int = 0) -> "Canvas":
+        width, height = size_wh
+        cells = (height // LESSON_STRIDE_PX, width // LESSON_STRIDE_PX, lesson_depth)
+        image = np.full((height, width, 3), PADDING_GREY, np.uint8)
+        return cls(image, [], [], np.zeros(cells, np.float16))
 
     def add(self, xyxy: Floats, kind: int, within: Rect) -> None:
         seen = np.clip(xyxy, within[:2] * 2, within[2:] * 2)
@@ -47,7 +53,7 @@ class Canvas:
         self, rng: np.random.Generator, picture: LabelledPicture, long_side_px: float, rect: Rect
     ) -> None:
         """Fill `rect` with part of a picture, scaled, stretched a little and perhaps mirrored."""
-        image, xyxy = _mirrored(rng, picture)
+        image, xyxy, lesson = _mirrored(rng, picture)
         source_wh = np.array(size_of(image))
         stretch = np.exp(rng.normal(0, 0.08) * np.array([1, -1]))
         scaled_wh = np.maximum(source_wh * stretch * long_side_px / source_wh.max(), 8).astype(int)
@@ -66,17 +72,34 @@ class Canvas:
         self.image[top : top + height, left : left + width] = window
 
         filled = (left, top, left + width, top + height)
+        if lesson is not None:
+            self._place_lesson(lesson, filled, np.array([left - x, top - y]), scaled_wh)
         for box, kind in zip(xyxy + (left - x, top - y) * 2, picture.kinds, strict=True):
             self.add(box, kind, filled)
         self.unknown += [[*filled, kind] for kind in Kind if kind not in picture.labelled]
 
+    def _place_lesson(self, lesson: Floats, rect: Rect, corner: Ints, size_wh: Ints) -> None:
+        """Each cell in `rect` takes the nearest place of a picture that lies at `corner`."""
+        cells, places = [], []
+        for axis in (1, 0):
+            first, end = (round(edge / LESSON_STRIDE_PX) for edge in rect[axis::2])
+            shares = ((np.arange(first, end) + 0.5) * LESSON_STRIDE_PX - corner[axis]) / size_wh[
+                axis
+            ]
+            cells.append(slice(first, end))
+            places.append((shares * len(lesson)).astype(int).clip(0, len(lesson) - 1))
+        self.lesson[tuple(cells)] = lesson[np.ix_(*places)]
 
-def _mirrored(rng: np.random.Generator, picture: LabelledPicture) -> tuple[Pixels, Floats]:
-    image, xyxy = read_image(picture.path), picture.xyxy_px.copy()
+
+def _mirrored(
+    rng: np.random.Generator, picture: LabelledPicture
+) -> tuple[Pixels, Floats, Floats | None]:
+    image, xyxy, lesson = read_image(picture.path), picture.xyxy_px.copy(), picture.lesson
     # Seen from above, a flame leans any way.
     chances = (0.5, 0.2 if picture.is_aerial else 0.0)
     for axis, chance in enumerate(chances):
         if rng.random() < chance:
             image = cv2.flip(image, 1 - axis)
+            lesson = None if lesson is None else np.flip(lesson, 1 - axis)
             xyxy[:, [axis, axis + 2]] = size_of(image)[axis] - xyxy[:, [axis + 2, axis]]
-    return image, xyxy
+    return image, xyxy, lesson

@@ -14,10 +14,9 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 
 from fire_perception.detector.backends import choice
-from fire_perception.detector.decode import Codec
 from fire_perception.detector.model_file import write_model
 from fire_perception.detector.model_info import ModelInfo
-from fire_perception.frame import fitted, resized, size_of
+from fire_perception.frame import resized
 from fire_perception.models.catalogue import described
 from fire_perception.models.layers import Network, scores_of
 from fire_perception.sources.images import read_image
@@ -121,9 +120,9 @@ def int8_path(path: Path) -> Path:
 
 
 def _samples(info: ModelInfo, pictures: Sequence[LabelledPicture]) -> list[np.ndarray]:
-    codec, size_wh = Codec(info, 0.5), info.input_sizes_wh[0]
-    images = (read_image(p.path) for p in pictures[:: max(1, len(pictures) // RANGE_PICTURES)])
-    return [codec.encode(resized(x, fitted(size_of(x), size_wh)), size_wh) for x in images]
+    """Stretched to fill the input: padding gives huge activations that would set the ranges."""
+    some = pictures[:: max(1, len(pictures) // RANGE_PICTURES)]
+    return [resized(read_image(picture.path), info.input_sizes_wh[0])[None] for picture in some]
 
 
 @contextmanager

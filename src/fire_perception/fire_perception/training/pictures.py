@@ -20,6 +20,8 @@ class LabelledPicture:
     labelled: frozenset[Kind] = frozenset(Kind)
     # Whatever else the data set says: `view`, `source` and `wildland` steer sampling.
     tags: dict[str, Any] = field(default_factory=dict)
+    # How a teacher describes it: a grid over the whole picture, with a vector for each place.
+    lesson: Floats | None = None
 
     @property
     def is_empty(self) -> bool:

@@ -20,6 +20,7 @@ from fire_perception.detector.decode import PADDING_GREY
 SMOOTHING = 0.5
 # Without VNNI, x86 sums 8-bit products in 16 bits; 7-bit weights cannot overflow it.
 WEIGHT_LEVELS = 64
+MEAN, INVERSE_STD = "network.normalised.mean", "network.normalised.inverse_std"
 
 
 class _Feed(quantization.CalibrationDataReader):
@@ -48,13 +49,7 @@ def quantised(model: onnx.ModelProto, samples: list[np.ndarray]) -> onnx.ModelPr
     _even_out_channels(folded, samples[::4])
     centred = _fold_normalisation(folded)
     exact = [{"scale": np.array(1, np.float32), "zero_point": np.array(PADDING_GREY, np.uint8)}]
-    activated = {node.input[0] for node in folded.graph.node if node.op_type == "Relu"}
-    # The layers that give scores and boxes stay in float.
-    last = [
-        node.name
-        for node in folded.graph.node
-        if node.op_type == "Conv" and "heads" in node.input[1] and node.output[0] not in activated
-    ]
+    last = _last_layers(folded.graph)
     _cancel_rounding(folded, last, samples[::4])
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
@@ -81,18 +76,30 @@ def quantised(model: onnx.ModelProto, samples: list[np.ndarray]) -> onnx.ModelPr
     return small
 
 
+def _last_layers(graph: onnx.GraphProto) -> list[str]:
+    """The layers that give scores and boxes, and all that follows them, which stay in float."""
+    activated = {node.input[0] for node in graph.node if node.op_type == "Relu"}
+    names, outputs = [], set[str]()
+    for node in graph.node:
+        in_head = node.op_type == "Conv" and "heads" in node.input[1]
+        if (in_head and node.output[0] not in activated) or outputs.intersection(node.input):
+            names.append(node.name)
+            outputs.update(node.output)
+    return names
+
+
 def _fold_normalisation(model: onnx.ModelProto) -> list[str]:
     """Leaves the picture only less its grey, and names that, if a convolution reads it."""
     weights = _Weights(model)
-    (scaling,) = (node for node in model.graph.node if "network.inverse_std" in node.input)
+    (scaling,) = (node for node in model.graph.node if INVERSE_STD in node.input)
     first = next(node for node in model.graph.node if node.op_type == "Conv")
     if first.input[0] != scaling.output[0]:
         return []
-    (filters, bias), mean = first.input[1:], weights["network.mean"]
-    weights[filters] *= weights["network.inverse_std"]
+    (filters, bias), mean = first.input[1:], weights[MEAN]
+    weights[filters] *= weights[INVERSE_STD]
     weights[bias] += (weights[filters] * (PADDING_GREY - mean)).sum((1, 2, 3))
-    weights["network.mean"] = np.full_like(mean, PADDING_GREY)
-    weights["network.inverse_std"] = np.ones_like(mean)
+    weights[MEAN] = np.full_like(mean, PADDING_GREY)
+    weights[INVERSE_STD] = np.ones_like(mean)
     return [first.input[0]]
 
 

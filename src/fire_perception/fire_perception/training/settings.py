@@ -21,6 +21,9 @@ class TrainingSettings(Group):
     background: str = setting(
         "", "A folder of unlabelled pictures from the air with no flame or smoke, to train on too."
     )
+    everyday: str = setting(
+        "", "A folder of pictures of anything else with no flame or smoke, to learn to ignore."
+    )
     loose_boxes: bool = setting(
         False, "The labels leave room around small flames, so the tracker should draw boxes in."
     )
@@ -30,12 +33,17 @@ class TrainingSettings(Group):
     steps: int = setting(10_000, "Batches to train on. May be changed on resuming.", 1, 10**8)
     batch_size: int = setting(16, "Crops in a batch; half as many when they are large.", 2, 1024)
     learning_rate: float = setting(0.0008, "The peak rate for neck and head.", 1e-6, 0.1)
-    backbone_rate_share: float = setting(0.5, "The backbone's share of that rate.", 0, 1)
+    backbone_rate_share: float = setting(
+        0.5, "The backbone's share of that rate. 0 freezes it, which is quicker.", 0, 1
+    )
     decay_share: float = setting(
         0.7, "The last share of steps, over which the rate falls.", 0.01, 1
     )
-    paste_share: float = setting(0.18, "Share of crops that paste objects onto empty ground.", 0, 1)
+    paste_share: float = setting(0.25, "Share of crops that paste objects onto empty ground.", 0, 1)
     mosaic_share: float = setting(0.55, "Share of the other crops made of 4 or 9 pictures.", 0, 1)
+    teacher: bool = setting(
+        False, "Also learn how DINOv2 describes each picture. Takes 150 kB of disk a picture."
+    )
     yoco: bool = setting(False, "Augment the two halves of a crop separately.")
     round_steps: int = setting(
         1500, "Steps between validations, each followed by a search for false alarms.", 1, 10**8

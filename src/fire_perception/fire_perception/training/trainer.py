@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -25,6 +26,7 @@ from fire_perception.training.muon import Muon
 from fire_perception.training.pictures import LabelledPicture
 from fire_perception.training.scoring import Results, headline
 from fire_perception.training.settings import TrainingSettings
+from fire_perception.training.teacher import Pupil, with_lessons
 from fire_perception.training.validation import detected
 
 WARMUP_STEPS = 150
@@ -44,14 +46,23 @@ class Trainer:
         saved = read_checkpoint(checkpoint) if checkpoint.exists() else None
         if saved and (
             saved["settings"]["architecture"] != settings.architecture
+            or saved["settings"]["teacher"] != settings.teacher
             or len(saved["hardness"]) != len(data.train)
         ):
-            raise InputError(f"{checkpoint}: is of another network or data set; choose a new --out")
+            raise InputError(
+                f"{checkpoint}: is of another network, teacher or data set; choose a new --out"
+            )
         network = NETWORKS[settings.architecture](False) if saved else first_network(settings)
         self.network: Network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = AveragedModel(self.network, multi_avg_fn=_blend, use_buffers=True).eval()
         self._lighten()
-        self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
+        self.learners = torch.nn.ModuleDict({"network": self.network})
+        if settings.teacher:
+            dtype = self.precision or torch.float32
+            taught = with_lessons(data.train, checkpoint.parent, self.device, dtype)
+            self.data = replace(data, train=taught)
+            self.learners["pupil"] = Pupil(network.backbone.channels).to(self.device)
+        self.weights = [weight for weight in self.learners.parameters() if weight.requires_grad]
         self.optimisers = [
             Muon(self._parameter_groups(matrices=True), self.precision == torch.bfloat16),
             torch.optim.AdamW(self._parameter_groups(matrices=False), fused=True),
@@ -60,7 +71,7 @@ class Trainer:
         self.step, self.hardness = 0, np.zeros(len(data.train))
         self.history: list[dict[str, float]] = []
         if saved:
-            self.network.load_state_dict(saved["network"])
+            self.learners.load_state_dict(saved["learners"])
             self.average.load_state_dict(saved["average"])
             for optimiser, state in zip(self.optimisers, saved["optimisers"], strict=True):
                 optimiser.load_state_dict(state)
@@ -90,6 +101,8 @@ class Trainer:
         if self.settings.start != "random" and self.settings.architecture in ("yolox", "fsnet"):
             self.network.backbone.get_submodule("stem.0").requires_grad_(False)
             self.network.backbone.get_submodule("stem.1").eval().requires_grad_(False)
+        if not self.settings.backbone_rate_share:
+            self.network.backbone.eval().requires_grad_(False)
         for layer in self.network.modules() if self.device.type == "cpu" else ():
             if isinstance(layer, torch.nn.Conv2d) and layer.groups > 1:
                 vars(layer)["forward"] = partial(_in_float32, layer)
@@ -97,8 +110,8 @@ class Trainer:
     def _parameter_groups(self, matrices: bool) -> list[dict[str, Any]]:
         """The filters that mix channels, or the rest: norms, depthwise filters, last layers."""
         chosen = [
-            (name.startswith("backbone"), weight)
-            for name, weight in self.network.named_parameters()
+            (name.startswith("network.backbone"), weight)
+            for name, weight in self.learners.named_parameters()
             if weight.requires_grad and (weight.ndim > 1 and min(weight.shape[:2]) > 4) == matrices
         ]
         return [
@@ -138,8 +151,12 @@ class Trainer:
         height, width = batch.images_bgr.shape[1:3]
         grid = torch.from_numpy(anchor_grid((width, height), self.network.strides)).to(self.device)
         with torch.autocast(self.device.type, self.precision, enabled=bool(self.precision)):
-            logits, offsets = self.network(batch.images_bgr.to(self.device))
-        loss = detection_loss(logits, offsets, grid, batch, bool(self.network.best_boxes))
+            images = self.network.normalised(batch.images_bgr.to(self.device))
+            levels = self.network.backbone(images)
+            logits, offsets = self.network.detect(levels)
+            lessons = batch.lessons.to(self.device)
+            loss = self.learners["pupil"](levels, lessons) if self.settings.teacher else 0
+        loss += detection_loss(logits, offsets, grid, batch, bool(self.network.best_boxes))
         if not loss.isfinite():
             raise InputError(f"training diverged at step {self.step}; lower learning_rate")
         return loss.item(), list(torch.autograd.grad(self.scaler.scale(loss), self.weights))
@@ -175,7 +192,7 @@ class Trainer:
     def _save(self) -> None:
         state = {
             "settings": self.settings.model_dump(),
-            "network": self.network.state_dict(),
+            "learners": self.learners.state_dict(),
             "average": self.average.state_dict(),
             "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
             "step": self.step,

@@ -47,15 +47,15 @@ def read_dataset(path: Path, settings: TrainingSettings, cache: Path) -> Dataset
         train, val = _held_out(train)
     if not any(len(picture.kinds) for picture in train):
         raise InputError(f"{path}: its training pictures have no box of fire or smoke")
-    if settings.background:
-        train += _background(Path(settings.background).expanduser())
+    for folder, view in ((settings.background, "aerial"), (settings.everyday, "other")):
+        train += _fire_free(Path(folder).expanduser(), view) if folder else []
     return Dataset(_checked(train), _checked(val))
 
 
-def _background(folder: Path) -> list[LabelledPicture]:
+def _fire_free(folder: Path, view: str) -> list[LabelledPicture]:
     if not (images := files_in_order(folder.rglob("*"), IMAGE_SUFFIXES)):
-        raise InputError(f"{folder}: holds no pictures, for background")
-    return [LabelledPicture(path, *boxes_and_kinds([]), tags={"view": "aerial"}) for path in images]
+        raise InputError(f"{folder}: holds no pictures")
+    return [LabelledPicture(path, *boxes_and_kinds([]), tags={"view": view}) for path in images]
 
 
 def _pictures(path: Path, classes: str, cache: Path) -> list[tuple[LabelledPicture, str]]:
