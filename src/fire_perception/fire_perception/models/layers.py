@@ -12,6 +12,7 @@ Activation = Callable[..., nn.Module]
 
 IMAGENET_MEAN_BGR = (103.53, 116.28, 123.675)
 IMAGENET_STD_BGR = (57.375, 57.12, 58.395)
+CONTEST_GAIN = 8.0
 
 
 def conv(
@@ -101,6 +102,26 @@ def _rows(features: Tensor) -> Tensor:
     return features.flatten(2).transpose(1, 2)
 
 
+def contested(levels: Sequence[Tensor]) -> list[Tensor]:
+    """Lowers each cell's presence by as much as its best neighbour, in place or scale, beats it.
+
+    Convolutions alone take very long to learn to silence all but one of many like cells. This is
+    a form of the 3D max filter of Wang et al. (2021), and is trained through.
+    """
+    scores, presences = zip(*(level.chunk(2, dim=1) for level in levels), strict=True)
+    bids = [score.detach() + presence for score, presence in zip(scores, presences, strict=True)]
+    out = []
+    for i, bid in enumerate(bids):
+        best = bid
+        if i:
+            best = best.maximum(nn.functional.max_pool2d(bids[i - 1], 3, 2, 1))
+        if i + 1 < len(bids):
+            best = best.maximum(nn.functional.interpolate(bids[i + 1], size=bid.shape[2:]))
+        behind = nn.functional.max_pool2d(best, 3, 1, 1) - bid
+        out.append(torch.cat([scores[i], presences[i] - CONTEST_GAIN * behind], dim=1))
+    return out
+
+
 class Network(nn.Module):
     """Backbone, neck and heads.
 
@@ -129,4 +150,5 @@ class Network(nn.Module):
         levels = self.neck(backbone_levels)
         outputs = [head(level) for head, level in zip(self.heads, levels, strict=True)]
         logits, offsets = zip(*outputs, strict=True)
-        return torch.cat([_rows(level) for level in logits], dim=1), torch.cat(offsets, dim=1)
+        maps = contested(logits) if self.best_boxes else logits
+        return torch.cat([_rows(level) for level in maps], dim=1), torch.cat(offsets, dim=1)
