@@ -138,16 +138,19 @@ def test_the_gimbal_yields_to_the_operator(graph):
     assert (len(commands), beats) == (before, [])
 
 
-def test_a_restarted_node_takes_no_shared_memory_port_of_its_earlier_lives(graph):
-    watchdog, earlier = onboard_plan({})[-1], set()
-    for _ in range(3):
-        graph.start(watchdog)
+def test_a_node_keeps_off_the_shared_memory_ports_of_a_killed_one(graph):
+    def port_locks_in_one_life():
+        graph.start(onboard_plan({})[-1])
         diagnosed(graph, "the pipeline has not started")
         files = Path(f"/proc/{graph.processes['watchdog'].pid}/fd").iterdir()
         locks = {path for path in map(Path.resolve, files) if path.match("*_port*_el")}
-        assert locks - earlier
-        earlier |= locks
-        graph.stop("watchdog", signal.SIGKILL)
+        graph.stop("watchdog")
+        return locks
+
+    # After a real kill, whether Fast DDS clears these away first is a matter of timing.
+    for lock in (left := port_locks_in_one_life()):
+        lock.touch()
+    assert port_locks_in_one_life() - left
 
 
 def test_each_killed_node_is_reported_and_the_map_outlives_it(graph, tmp_path):

@@ -14,8 +14,9 @@ from fire_perception.detector.backends import choice
 from fire_perception.detector.loading import load_detector
 from fire_perception.detector.model_file import shipped_model
 from fire_perception.errors import InputError
+from fire_perception.frame import BgrPicture, Frame
 from fire_perception.models.catalogue import NETWORKS, TorchBackend
-from fire_perception.models.layers import scores_of
+from fire_perception.models.layers import contested, scores_of
 from fire_perception.observation import Kind
 from fire_perception.settings import DetectorSettings
 from fire_perception.training.batches import Batch, Batches
@@ -152,8 +153,9 @@ def test_training_learns_from_a_teacher_that_looks_once(tmp_path, monkeypatch):
     before, after = (t.learners.pupil(next(levels), batch.lessons).item() for t in (fresh, resumed))
     assert after < 0.9 * before
     assert len(looks) == 1
-    with pytest.raises(InputError, match="teacher"):
-        Trainer(data, TrainingSettings(), tmp_path / "checkpoint.pt")
+    for change in ({"teacher": False}, {"backbone_rate_share": 0}, {"start": "random"}):
+        with pytest.raises(InputError, match="teacher or frozen backbone"):
+            Trainer(data, settings.model_copy(update=change), tmp_path / "checkpoint.pt")
 
 
 def test_a_class_that_is_not_labelled_is_not_taught_as_absent():
@@ -228,12 +230,10 @@ def test_the_8_bit_model_scores_as_the_float_one_does(pictures, name):
         for int8 in (False, True)
     )
     scoring = exact > 0.05
-    assert np.abs(rounded[scoring] / exact[scoring] - 1).mean() < 0.2
+    assert np.abs(rounded[scoring] / exact[scoring] - 1).mean() < 0.15
 
 
 def test_fsnet_exports_for_any_input_size_and_needs_no_suppression(tmp_path, pictures):
-    from fire_perception.frame import BgrPicture, Frame
-
     network = NETWORKS["fsnet"](False).half().float()  # As its filters are stored.
     export(TrainingSettings(architecture="fsnet"), network, tmp_path / "m.onnx", None)
     agree(network, tmp_path / "m.onnx", texture(416, 544))
@@ -277,6 +277,24 @@ def test_fsnet_can_start_from_the_backbone_of_yolox():
     learnt = trained_network(shipped_model())[1].backbone.state_dict()
     torch.testing.assert_close(network.backbone.state_dict(), learnt)
     assert network.best_boxes == 100
+
+
+def test_a_frozen_backbone_stays_as_it_was_while_the_rest_learns(tmp_path):
+    settings = TrainingSettings(architecture="fsnet", backbone_rate_share=0, batch_size=2, steps=2)
+    data = read_dataset(dataset(tmp_path / "d", "yolo"), settings, tmp_path)
+    trainer, first = Trainer(data, settings, tmp_path / "c.pt"), first_network(settings)
+    list(trainer.losses())
+    torch.testing.assert_close(trainer.network.backbone.state_dict(), first.backbone.state_dict())
+    assert not torch.equal(*(n.heads[0].scores[-1].weight for n in (trainer.network, first)))
+
+
+def test_of_like_cells_side_by_side_or_a_level_apart_fsnet_leaves_one():
+    fine, coarse = torch.full((1, 4, 8, 8), -9.0), torch.full((1, 4, 4, 4), -9.0)
+    fine[0, :, 1:4, 1:4] = coarse[0, :, 1, 1] = 2.0
+    fine[0, :, 2, 2] = fine[0, :, 7, 7] = 2.5
+    fine, coarse = (scores_of(level[0].permute(1, 2, 0)) for level in contested([fine, coarse]))
+    assert (fine[..., Kind.FIRE] > 0.05).nonzero().tolist() == [[2, 2], [7, 7]]
+    assert coarse.max() < 0.05
 
 
 def test_a_checkpoint_cannot_run_code(firetrack, tmp_path):

@@ -71,7 +71,7 @@ class Batches(Dataset[Batch]):
 
         self.everything = Pool(pictures, weights)
         self.empty = pool([p.is_empty for p in pictures])
-        # Any fire-free picture serves, or else a flame would be missed in surroundings like its.
+        # Any fire-free picture serves, or the model learns that its like never burns.
         self.ground = pool([p.is_empty * (4 if p.is_aerial else 1) for p in pictures])
         self.donors = {
             Kind.FIRE: pool([Kind.FIRE in p.kinds for p in pictures]),

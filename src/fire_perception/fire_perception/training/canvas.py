@@ -83,9 +83,8 @@ class Canvas:
         cells, places = [], []
         for axis in (1, 0):
             first, end = (round(edge / LESSON_STRIDE_PX) for edge in rect[axis::2])
-            shares = ((np.arange(first, end) + 0.5) * LESSON_STRIDE_PX - corner[axis]) / size_wh[
-                axis
-            ]
+            centres_px = (np.arange(first, end) + 0.5) * LESSON_STRIDE_PX
+            shares = (centres_px - corner[axis]) / size_wh[axis]
             cells.append(slice(first, end))
             places.append((shares * len(lesson)).astype(int).clip(0, len(lesson) - 1))
         self.lesson[tuple(cells)] = lesson[np.ix_(*places)]

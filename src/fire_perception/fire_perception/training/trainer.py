@@ -45,13 +45,11 @@ class Trainer:
         torch.manual_seed(settings.seed)
         saved = read_checkpoint(checkpoint) if checkpoint.exists() else None
         if saved and (
-            saved["settings"]["architecture"] != settings.architecture
-            or saved["settings"]["teacher"] != settings.teacher
+            _what_learns(TrainingSettings(**saved["settings"])) != _what_learns(settings)
             or len(saved["hardness"]) != len(data.train)
         ):
-            raise InputError(
-                f"{checkpoint}: is of another network, teacher or data set; choose a new --out"
-            )
+            changed = "another network, data set, teacher or frozen backbone"
+            raise InputError(f"{checkpoint}: was trained with {changed}; choose a new --out")
         network = NETWORKS[settings.architecture](False) if saved else first_network(settings)
         self.network: Network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = AveragedModel(self.network, multi_avg_fn=_blend, use_buffers=True).eval()
@@ -200,6 +198,12 @@ class Trainer:
             "hardness": torch.from_numpy(self.hardness),
         }
         write_checkpoint(self.checkpoint, state)
+
+
+def _what_learns(settings: TrainingSettings) -> tuple[object, ...]:
+    """The settings that a resumed run may not change."""
+    frozen = settings.start != "random", not settings.backbone_rate_share
+    return settings.architecture, settings.teacher, frozen
 
 
 def _in_float32(layer: torch.nn.Conv2d, features: Tensor) -> Tensor:
