@@ -21,7 +21,7 @@ from fire_perception.models.catalogue import described
 from fire_perception.models.layers import Network, scores_of
 from fire_perception.sources.images import read_image
 from fire_perception.training.datasets.dataset import Dataset
-from fire_perception.training.pictures import LabelledPicture
+from fire_perception.training.pictures import LabelledPicture, thinned
 from fire_perception.training.quantise import quantised
 from fire_perception.training.scoring import Results
 from fire_perception.training.settings import TrainingSettings
@@ -121,7 +121,7 @@ def int8_path(path: Path) -> Path:
 
 def _samples(info: ModelInfo, pictures: Sequence[LabelledPicture]) -> list[np.ndarray]:
     """Stretched to fill the input: padding gives huge activations that would set the ranges."""
-    some = pictures[:: max(1, len(pictures) // RANGE_PICTURES)]
+    some = thinned(pictures, RANGE_PICTURES)
     return [resized(read_image(picture.path), info.input_sizes_wh[0])[None] for picture in some]
 
 

@@ -33,6 +33,11 @@ class LabelledPicture:
         return self.tags.get("view") == "aerial"
 
 
+def thinned(pictures: Sequence[LabelledPicture], count: int) -> Sequence[LabelledPicture]:
+    """Evenly spaced ones: at least `count` if there are that many, and under twice that."""
+    return pictures[:: max(1, len(pictures) // count)]
+
+
 def boxes_and_kinds(rows: Iterable[tuple[Sequence[float], Kind | None]]) -> tuple[Floats, Ints]:
     """The arrays of a picture's labels, without the classes that are neither fire nor smoke."""
     table = np.array([[*box, kind] for box, kind in rows if kind is not None], float).reshape(-1, 5)

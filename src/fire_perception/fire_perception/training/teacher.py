@@ -1,7 +1,7 @@
 """A teacher: the backbone also learns how DINOv2 (Oquab et al., 2023) describes each place.
 
 Boxes alone let a small network forget what everything else looks like, and learn its few
-pictures by heart. The teacher is 50 times the work, so it sees each picture once, beforehand.
+pictures by heart. The teacher is far more work, so it sees each picture once, beforehand.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ from fire_perception.frame import resized, size_of
 from fire_perception.models.backbones import dinov2
 from fire_perception.models.layers import Normaliser, conv, doubled
 from fire_perception.sources.images import read_image
-from fire_perception.training.pictures import LabelledPicture
+from fire_perception.training.pictures import LabelledPicture, thinned
 
 log = logging.getLogger("firetrack")
 
@@ -59,7 +59,7 @@ def _write_lessons(
         square = nn.functional.interpolate(features.float(), (PATCHES, PATCHES), mode="bilinear")
         return square[0].permute(1, 2, 0).cpu()
 
-    some = pictures[:: max(1, len(pictures) // COMPONENT_PICTURES)]
+    some = thinned(pictures, COMPONENT_PICTURES)
     places = torch.cat([described(picture).flatten(0, 1) for picture in some])
     mean, axes = places.mean(0), torch.linalg.eigh(places.T.cov()).eigenvectors[:, -COMPONENTS:]
     shape = (len(pictures), PATCHES, PATCHES, COMPONENTS)
