@@ -6,8 +6,10 @@ from setuptools import find_packages, setup
 
 NAME = "fire_tracking"
 NODES = ("onboard", "tracker", "guidance", "watchdog", "replay", "simulator")
+# Links to the repository's own two folders. No path here may climb with "..": a symlink install
+# follows it from the build folder too, and replaces whatever it finds there.
 SHARED = [
-    (f"share/{NAME}/{folder}", [str(path) for path in Path("../..", folder).glob("*.*")])
+    (f"share/{NAME}/{folder}", [str(path) for path in Path(folder).iterdir() if path.is_file()])
     for folder in ("launch", "config")
 ]
 
