@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from fire_perception.stopwatch import Stopwatch
 from fire_tracking.pipeline import Pipeline
 from fire_tracking.records.kinds import bag_parts
 from fire_tracking.records.recording import open_recording
-from fire_tracking.records.results import BAG_FOLDER, Results, check_free, earlier_results
+from fire_tracking.records.results import BAG_FOLDER, Results, check_free
 from fire_tracking.records.stored import StoredDetections, observation_with, read_camera_motion
 from fire_tracking.records.surroundings import surroundings
 from fire_tracking.records.video_writer import video_size
@@ -42,14 +42,20 @@ class Job:
     bag: bool = False
     overwrite: bool = False
 
+    @property
+    def inputs(self) -> list[Path]:
+        settings = self.settings
+        named = (settings.camera.source, settings.targets.exclusions)
+        given = (*named, self.telemetry, self.detections, self.camera_motion)
+        return [Path(path).expanduser() for path in given if path]
+
 
 class Run:
     """Opens and checks every input before anything is written."""
 
     def __init__(self, job: Job) -> None:
         self.job, settings = job, job.settings
-        if not job.overwrite:
-            check_free(job.out)
+        self._replaced()
         self.stored = StoredDetections(job.detections) if job.detections else None
         self.motions = read_camera_motion(job.camera_motion) if job.camera_motion else {}
         source = Path(settings.camera.source)
@@ -77,19 +83,17 @@ class Run:
 
     def execute(self, on_frame: Callable[[], object] = lambda: None) -> dict[str, Any]:
         """Gives the summary. If the input breaks or `stop` is set, the results so far are kept."""
-        start_s, results, bag, failure = time.perf_counter(), None, None, None
+        start_s, results, failure = time.perf_counter(), None, None
         try:
             with closing(self._observed() if self.pictures else self._stored_only()) as steps:
                 for number, observation, picture in steps:
                     if results is None:
-                        results, bag = self._outputs()
+                        results = self._results()
                     if self.recording.photographs:
                         self.pipeline.tracker.reset()
                     assessment = self.pipeline.assess(observation, self.motions.get(number))
                     with self.stopwatch("write"):
                         results.add(number, assessment, picture)
-                        if bag:
-                            bag.add(assessment)
                     on_frame()
                     if self.stop.is_set():
                         raise KeyboardInterrupt
@@ -97,8 +101,6 @@ class Run:
             failure = error
         if results is None:
             raise failure or InputError(f"{self.recording.name}: holds no frames")
-        if bag:
-            bag.close()
         summary = results.finish(
             self._notes(failure), {"complete": failure is None, "backend": self.backend}
         )
@@ -110,27 +112,17 @@ class Run:
             raise failure
         return summary
 
-    def _outputs(self) -> tuple[Results, Any]:
-        job, bag = self.job, None
-        earlier = earlier_results(job.out) if job.overwrite else []
-        inputs = {
-            Path(path).resolve() for path in (job.settings.camera.source, job.detections) if path
-        }
-        for path in earlier:
-            if inputs & {path.resolve(), (job.out / BAG_FOLDER).resolve()}:
-                raise InputError(
-                    f"{path}: is an input, and would be overwritten; choose another --out"
-                )
-        for path in earlier:
-            path.unlink()
-        if (job.out / BAG_FOLDER).exists():
-            (job.out / BAG_FOLDER).rmdir()
-        results = Results(job.out, self.recording.name, self.pipeline, job.video)
-        if job.bag:
-            from fire_tracking.records.bags.writer import ResultBag
+    def _replaced(self) -> list[Path]:
+        job = self.job
+        return check_free(job.out, job.video, job.bag, job.overwrite, job.inputs)
 
-            bag = ResultBag(job.out / BAG_FOLDER, self.pipeline.ground, "offline", "offline")
-        return results, bag
+    def _results(self) -> Results:
+        job = self.job
+        for path in self._replaced():
+            path.unlink()
+        with suppress(OSError):  # It is absent, or holds files that are not ours.
+            (job.out / BAG_FOLDER).rmdir()
+        return Results(job.out, self.recording.name, self.pipeline, job.video, job.bag)
 
     def _notes(self, failure: BaseException | None) -> list[str]:
         if failure is None:

@@ -30,6 +30,12 @@ class Keeper:
         if settings.ground.journal:
             self.folder = Path(settings.ground.journal).expanduser() / site_name
             self.folder.mkdir(parents=True, exist_ok=True)
+            zones = Path(settings.targets.exclusions).expanduser()
+            if zones.resolve() == (self.folder / "fires.geojson").resolve():
+                raise InputError(
+                    f"{zones}: is targets.exclusions, and ground.journal would write the map over "
+                    "it; give it another name"
+                )
             self.journal = Journal(self.folder / "map.jsonl", run_id)
         self.map_id = self.journal.map_id if self.journal else run_id
         # By what failed, why.

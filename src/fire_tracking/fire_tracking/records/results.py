@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import json
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +21,20 @@ from fire_tracking.pipeline import Assessment, Pipeline
 from fire_tracking.records import map_files
 from fire_tracking.records.drawing import marked_up
 from fire_tracking.records.journal import write_safely
+from fire_tracking.records.manifest import MANIFEST_FILE, is_listed, write_manifest
 from fire_tracking.records.report import finding, report_html
 from fire_tracking.records.story import Story
 from fire_tracking.records.video_writer import VideoWriter
 
 TRACK_FILES = {Kind.FIRE: "tracks.txt", Kind.SMOKE: "smoke.txt"}
 VIDEO_FILE, BAG_FOLDER = "video.mp4", "results_bag"
-OTHER_FILES = (
+BAG_FILES = [
+    f"{BAG_FOLDER}/{name}"
+    for name in ("metadata.yaml", f"{BAG_FOLDER}.db3", f"{BAG_FOLDER}.db3-journal")
+]
+# What any run may write.
+FILES = (
+    *TRACK_FILES.values(),
     "summary.json",
     "report.html",
     "fires.geojson",
@@ -61,27 +70,58 @@ def default_folder(source: str) -> Path:
 
 
 def earlier_results(folder: Path) -> list[Path]:
-    names = (*TRACK_FILES.values(), VIDEO_FILE, *OTHER_FILES)
-    return [
-        path
-        for path in (*(folder / name for name in names), *folder.glob(f"{BAG_FOLDER}/*"))
-        if path.exists()
-    ]
+    """Whatever has the name of a result, whoever wrote it."""
+    return _named(folder, (*FILES, VIDEO_FILE, BAG_FOLDER, MANIFEST_FILE))
 
 
-def check_free(folder: Path) -> None:
-    if taken := earlier_results(folder):
+def check_free(
+    folder: Path,
+    video: bool = False,
+    bag: bool = False,
+    overwrite: bool = False,
+    inputs: Iterable[Path] = (),
+) -> list[Path]:
+    """Gives the files of an earlier run that must go first. Any other file in the way is an
+    error.
+    """
+    present = [*_named(folder, (*FILES, VIDEO_FILE)), *folder.glob(f"{BAG_FOLDER}/*")]
+    earlier = [path for path in present if is_listed(folder, path)]
+    needed = [*_named(folder, (*FILES, VIDEO_FILE) if video else FILES)]
+    needed += folder.glob(f"{BAG_FOLDER}/*") if bag else []
+    for path in needed:
+        if path not in earlier:
+            raise InputError(
+                f"{path}: is not known to be an unchanged result of an earlier run, so it is "
+                "never replaced; choose another --out, or move it away"
+            )
+    if earlier and not overwrite:
         raise InputError(
-            f"{folder}: already holds {taken[0].name}; choose another --out, or add --overwrite"
+            f"{folder}: already holds {earlier[0].name}; choose another --out, or add --overwrite"
         )
+    read = {path.resolve() for path in inputs} - {folder.resolve()}
+    for path in earlier:
+        if read & {path.resolve(), path.parent.resolve()}:
+            raise InputError(f"{path}: is an input, and would be overwritten; choose another --out")
+    return earlier
+
+
+def _named(folder: Path, names: Iterable[str]) -> list[Path]:
+    return [folder / name for name in names if os.path.lexists(folder / name)]
 
 
 class Results:
     """Tracks are written as they come, and everything else by `finish`."""
 
-    def __init__(self, folder: Path, name: str, pipeline: Pipeline, video: bool) -> None:
-        check_free(folder)
+    def __init__(
+        self, folder: Path, name: str, pipeline: Pipeline, video: bool, bag: bool = False
+    ) -> None:
+        check_free(folder, video, bag)
         folder.mkdir(parents=True, exist_ok=True)
+        self.written = list(TRACK_FILES.values())
+        self.written += [VIDEO_FILE] if video else []
+        self.written += BAG_FILES if bag else []
+        # Listed before they exist, so that what a killed run leaves can be replaced too.
+        write_manifest(folder, self.written, finished=False)
         self.folder, self.ground, self.story = folder, pipeline.ground, Story(pipeline.poses)
         # A file's name need not be valid text.
         self.name = name.encode(errors="replace").decode()
@@ -89,6 +129,11 @@ class Results:
             kind: (folder / file).open("wb", buffering=0) for kind, file in TRACK_FILES.items()
         }
         self.video = VideoWriter(folder / VIDEO_FILE) if video else None
+        self.bag = None
+        if bag:
+            from fire_tracking.records.bags.writer import ResultBag
+
+            self.bag = ResultBag(folder / BAG_FOLDER, self.ground, "offline", "offline")
 
     def add(self, number: int, assessment: Assessment, picture_bgr: Pixels | None) -> None:
         tracks = assessment.tracks
@@ -105,11 +150,13 @@ class Results:
         self.story.add(assessment)
         if self.video and picture_bgr is not None:
             self.video.add(marked_up(picture_bgr, assessment), assessment.observation.stamp_ns)
+        if self.bag:
+            self.bag.add(assessment)
 
     def finish(self, notes: list[str], facts: dict[str, Any]) -> dict[str, Any]:
         """Gives the summary, which `write_summary` stores once the time taken is known."""
         with contextlib.ExitStack() as closing:
-            for part in (*self.files.values(), self.video):
+            for part in (*self.files.values(), self.video, self.bag):
                 if part:
                     closing.callback(part.close)
         story, ground, features = self.story, self.ground, []
@@ -121,21 +168,19 @@ class Results:
             features = map_files.map_features(
                 fires, ground.fronts.fronts, origin, story.start_s, path
             )
-            write_safely(self.folder / "fires.geojson", map_files.as_geojson(features))
-            write_safely(self.folder / "fires.kml", map_files.as_kml(self.name, features))
-            write_safely(self.folder / "fires.csv", map_files.as_csv(features))
+            self._write("fires.geojson", map_files.as_geojson(features))
+            self._write("fires.kml", map_files.as_kml(self.name, features))
+            self._write("fires.csv", map_files.as_csv(features))
         if not shapely.is_empty(seen := ground.coverage.shape_lonlat()):
-            write_safely(
-                self.folder / "seen.geojson",
+            self._write(
+                "seen.geojson",
                 map_files.as_geojson([map_files.Feature(seen, {"kind": "seen"})]),
             )
         notes = [
             note.encode(errors="replace").decode()
             for note in (*notes, *story.notes(), *ground.notes())
         ]
-        write_safely(
-            self.folder / "report.html", report_html(self.name, story, ground, features, notes)
-        )
+        self._write("report.html", report_html(self.name, story, ground, features, notes))
         return {
             "format": 1,
             "input": self.name,
@@ -153,4 +198,11 @@ class Results:
         }
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        write_safely(self.folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+        self._write("summary.json", json.dumps(summary, indent=2) + "\n")
+        present = [name for name in self.written if (self.folder / name).exists()]
+        write_manifest(self.folder, present, finished=True)
+
+    def _write(self, name: str, text: str) -> None:
+        self.written.append(name)
+        write_manifest(self.folder, self.written, finished=False)
+        write_safely(self.folder / name, text)
