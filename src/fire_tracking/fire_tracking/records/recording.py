@@ -9,14 +9,15 @@ from pathlib import Path
 
 from fire_perception.errors import DamagedInputError, InputError
 from fire_perception.frame import NS_PER_S, Frame
-from fire_perception.mot.sequence import is_sequence
+from fire_perception.mot.sequence import Sequence, is_sequence
 from fire_perception.newest import Newest
 from fire_perception.sources.address import is_live, without_secrets
 from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order, image_frames
 from fire_perception.sources.player import Player
 from fire_perception.sources.source import open_source
-from fire_perception.sources.video import VIDEO_SUFFIXES, Video
+from fire_perception.sources.video import Video
 from fire_tracking.ground.pose import PoseBuffer
+from fire_tracking.records.card import passed_over, passed_over_notes, videos_in
 from fire_tracking.records.kinds import bag_parts
 from fire_tracking.records.surroundings import pose_buffer
 from fire_tracking.records.telemetry.csv_log import read_csv_log
@@ -54,21 +55,33 @@ def open_recording(
         return Recording(
             without_secrets(source), frames, None, pose_buffer(settings.pose, True), live=newest
         )
-    path = Path(source)
-    if not is_sequence(path) and bag_parts(path):
-        return _bag(path, settings, telemetry)
-    photographs = files_in_order(path.iterdir() if path.is_dir() else [path], IMAGE_SUFFIXES)
-    if path.is_dir() and not is_sequence(path) and (videos := _videos_in(path)):
-        recording = _card(path, videos, settings, telemetry)
-        if photographs:
-            recording.notes.append(
-                f"The folder's {len(photographs)} pictures were left out; "
-                "run them from a folder without videos."
-            )
-        return recording
-    if photographs and not telemetry and (tagged := _photographs(path, photographs, settings)):
-        return tagged
+    path = Path(source).expanduser()
+    if is_sequence(path):
+        recording = _single(path, settings, telemetry, pictures)
+        # Its other files are truth and the like.
+        unread = [video for video in videos_in(path) if video != Sequence(path).video]
+    else:
+        recording, read = _open_files(path, settings, telemetry, pictures)
+        unread = passed_over(path, read) if path.is_dir() else []
+    recording.notes += passed_over_notes(path, unread)
+    return recording
 
+
+def _open_files(
+    path: Path, settings: Settings, telemetry: Path | None, pictures: bool
+) -> tuple[Recording, list[Path]]:
+    """Also gives what its frames come from. Bags go before videos, and videos before pictures."""
+    if parts := bag_parts(path):
+        return _bag(path, settings, telemetry), parts
+    if path.is_dir() and (videos := videos_in(path)):
+        return _card(path, videos, settings, telemetry), videos
+    stills = files_in_order(path.iterdir() if path.is_dir() else [path], IMAGE_SUFFIXES)
+    tagged = _photographs(path, stills, settings) if stills and not telemetry else None
+    return tagged or _single(path, settings, telemetry, pictures), stills
+
+
+def _single(path: Path, settings: Settings, telemetry: Path | None, pictures: bool) -> Recording:
+    """One video, or a folder of its frames."""
     beside = path / "camera.yaml"
     pose = settings.pose
     if beside.is_file() and not (pose.calibration or pose.hfov_deg):
@@ -79,12 +92,6 @@ def open_recording(
         recording.frames, recording.length = opened.frames, opened.length
     _add_log(recording, settings, telemetry, _log_beside(path))
     return recording
-
-
-def _videos_in(folder: Path) -> list[Path]:
-    """Without the marked-up ones of earlier runs."""
-    videos = files_in_order(folder.glob("**/*"), VIDEO_SUFFIXES)
-    return [video for video in videos if not video.with_name("tracks.txt").exists()]
 
 
 def _log_beside(path: Path) -> Path | None:
@@ -214,7 +221,7 @@ def _one_after_another(
         except InputError as error:
             errors.append(error)
     if errors:
-        raise (DamagedInputError if number else InputError)(str(errors[0]))
+        raise (DamagedInputError if number else InputError)("; ".join(map(str, errors)))
 
 
 def _photographs(path: Path, files: list[Path], settings: Settings) -> Recording | None:
