@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fire_perception.sources.address import without_secrets
+
 # The exit status of a command or a node that met one.
 BAD_INPUT = 2
 
@@ -16,9 +18,10 @@ class DamagedInputError(InputError):
 
 
 def one_line(error: BaseException) -> str:
+    """Without passwords: any name that it quotes may be a stream's address, given by mistake."""
     if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror.lower()}"
-    return " ".join(str(error).split())
+        return without_secrets(f"{error.filename}: {error.strerror.lower()}")
+    return without_secrets(" ".join(str(error).split()))
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
+from fire_perception.command_line import hide_secrets_from_ps
 from fire_perception.errors import BAD_INPUT, InputError, one_line
 from fire_perception.nodes.shared_memory import dead_ports_held
 from fire_perception.process import tune_for_frames
@@ -189,6 +190,7 @@ class _ToRos(logging.Handler):
 @dead_ports_held()
 def run(build: Callable[[], FireNode]) -> None:
     """Spins until a signal, and finishes the node's files while it can still publish."""
+    hide_secrets_from_ps()
     tune_for_frames()
     signalled = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

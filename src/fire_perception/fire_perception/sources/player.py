@@ -9,7 +9,7 @@ from dataclasses import replace
 from fire_perception.errors import InputError, one_line
 from fire_perception.frame import NS_PER_S, Frame
 from fire_perception.settings import CameraSettings
-from fire_perception.sources.address import is_live, without_secrets
+from fire_perception.sources.address import is_live, shown_name
 from fire_perception.sources.source import Source, open_source
 
 log = logging.getLogger("firetrack")
@@ -30,7 +30,7 @@ class Player:
     ) -> None:
         """A file that cannot be opened raises now. A camera or stream is waited for."""
         self.settings, self.clock_ns, self.deliver = settings, clock_ns, deliver
-        self.live, self.name = is_live(settings.source), without_secrets(settings.source)
+        self.live, self.name = is_live(settings.source), shown_name(settings.source)
         self._source = None if self.live else open_source(settings)
         # Why no frames are coming, while none are.
         self.trouble: str | None = f"{self.name}: opening" if self.live else None

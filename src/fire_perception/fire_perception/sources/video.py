@@ -9,7 +9,7 @@ from av.container import InputContainer
 from fire_perception import MAX_IMAGE_PIXELS
 from fire_perception.errors import DamagedInputError, InputError
 from fire_perception.frame import NS_PER_S, Frame
-from fire_perception.sources.address import is_device, is_live, without_secrets
+from fire_perception.sources.address import is_device, is_live, shown_name
 from fire_perception.sources.decoded import DecodedPicture
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".ts", ".m4v", ".webm", ".mts")
@@ -24,7 +24,7 @@ class Video:
     """Frames with their presentation stamps, counted from the first."""
 
     def __init__(self, source: str, timeout_s: float) -> None:
-        self.name, self.live = without_secrets(source), is_live(source)
+        self.name, self.live = shown_name(source), is_live(source)
         try:
             self.container = _opened(source, timeout_s)
         except av.FFmpegError as error:

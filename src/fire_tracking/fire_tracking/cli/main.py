@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from fire_perception.command_line import hide_secrets_from_ps
 from fire_perception.errors import BAD_INPUT, InputError, one_line
 from fire_tracking.cli.bench import bench
 
@@ -253,6 +254,7 @@ def settings(
 
 
 def main() -> None:
+    hide_secrets_from_ps()
     # The matrices here are tiny, and a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     log = logging.getLogger("firetrack")
