@@ -1,9 +1,11 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from fire_tracking.flight import px4
+from fire_tracking.flight.autopilot import FlightMode
 from fire_tracking.flight.guidance import Guidance, MappedFire, Mode, Situation
 from fire_tracking.flight.settings import GuidanceSettings
 from fire_tracking.ground import frames
@@ -41,10 +43,11 @@ class Loop:
             frames.swap_heading_yaw(vehicle.heading_rad),
             self.fix,
         )
-        return replace(
-            Situation(state, 0, vehicle.nav_state == px4.OFFBOARD, 0, self.fires, ORIGIN, 0),
-            **self.faults,
-        )
+        mode = FlightMode.of(SimpleNamespace(**vehicle.status()))
+        return replace(Situation(state, 0, mode, 0, self.fires, ORIGIN, 0), **self.faults)
+
+    def ask(self, fire_id=1):
+        return self.guidance.select(Mode.ORBIT, fire_id, False, self.situation())
 
     def engage(self, follow_head=False, fire_id=1):
         assert self.guidance.select(Mode.ORBIT, fire_id, follow_head, self.situation()) is None
@@ -64,7 +67,10 @@ class Loop:
                 )
                 self.path.append(point.position)
             self.last = orders.setpoint
+            before = self.vehicle.nav_state
             self.vehicle.step(DT_S)
+            # Only the pilot's switch may lead into offboard.
+            assert before == px4.OFFBOARD or self.vehicle.nav_state != px4.OFFBOARD
         return orders
 
     def check(self, point):
@@ -101,7 +107,8 @@ class Loop:
 
 def test_it_starts_off_and_sends_nothing_even_in_offboard():
     loop = Loop({1: fire(0, 0)})
-    loop.vehicle.nav_state = px4.OFFBOARD
+    loop.vehicle.heartbeat()
+    loop.vehicle.switch(px4.OFFBOARD)
     orders = loop.run(0.5)
     assert (orders.heartbeat, orders.setpoint, orders.gimbal_deg) == (False, None, None)
 
@@ -190,6 +197,57 @@ def test_it_does_not_ask_for_offboard_again_once_the_pilot_has_left_it():
     assert (loop.run(0.1).heartbeat, loop.guidance.mode) == (False, Mode.OFF)
 
 
+@pytest.mark.parametrize("silent_s", [0.5, 3])
+def test_a_restarted_guidance_waits_for_a_fresh_choice_by_the_pilot(silent_s):
+    loop = Loop({1: fire(0, 0)}).engage()
+    loop.run(3)
+    loop.guidance = Guidance(LIMITS)
+    loop.run(silent_s)
+    assert "the pilot must choose" in loop.ask()
+    assert (loop.run(3).heartbeat, loop.vehicle.nav_state) == (False, HOLD)
+    loop.vehicle.switch(HOLD)
+    assert loop.engage().run(1).setpoint
+
+
+def test_the_simulated_vehicle_leaves_its_failsafe_on_any_heartbeat_as_px4_does():
+    vehicle = Loop({1: fire(0, 0)}).engage().vehicle
+    vehicle.step(1.1)
+    assert vehicle.status()["failsafe"]
+    vehicle.heartbeat()
+    vehicle.step(0.1)
+    assert vehicle.nav_state == px4.OFFBOARD
+
+
+def test_an_offer_that_lapsed_is_not_renewed_once_the_pilot_has_chosen_offboard():
+    loop = Loop({1: fire(0, 0)})
+    loop.ask()
+    loop.run(1)
+    loop.faults = {"map_age_s": 5}
+    loop.run(0.5)
+    loop.vehicle.switch(px4.OFFBOARD)
+    loop.run(1)
+    loop.faults = {}
+    assert (loop.run(1).heartbeat, loop.vehicle.nav_state) == (False, HOLD)
+
+
+@pytest.mark.parametrize(
+    ("dt_s", "fault"), [(2, {}), (DT_S, {"vehicle_age_s": 0.9, "status_age_s": 0.9})]
+)
+def test_no_heartbeat_follows_a_gap_in_which_px4_may_have_begun_its_failsafe(dt_s, fault):
+    loop = Loop({1: fire(0, 0)}).engage()
+    loop.run(3)
+    loop.faults = fault
+    assert not loop.guidance.step(loop.situation(), dt_s).heartbeat
+    assert loop.guidance.mode == Mode.OFF
+
+
+def test_another_fire_can_be_chosen_in_flight():
+    loop = Loop({1: fire(0, 0), 2: fire(200, 0)}).engage()
+    loop.run(3)
+    assert loop.ask(2) is None
+    assert loop.run(1).note.startswith("orbiting fire 2")
+
+
 @pytest.mark.parametrize("fix", [Fix(ORIGIN, resets=1), Fix(ORIGIN, above_ground_m=12)])
 def test_a_reset_or_near_ground_ends_the_orbit_at_once(fix):
     loop = Loop({1: fire(0, 0)}).engage()
@@ -232,7 +290,7 @@ def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(see
         match rng.integers(9):
             case 0:
                 loop.faults = rng.choice(faults)
-            case 1:
+            case 1 | 5:
                 loop.vehicle.switch(HOLD)
             case 2:
                 loop.fix = replace(loop.fix, resets=loop.fix.resets + 1)

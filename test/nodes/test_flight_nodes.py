@@ -109,6 +109,7 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
     graph.stop("onboard")
     diagnosed(graph, "holding: the fire map is stale")
     wait(graph, lambda: statuses[-1].nav_state != px4.OFFBOARD)
+    assert (statuses[-1].failsafe, statuses[-1].nav_state_user_intention) == (True, px4.OFFBOARD)
     (recording,) = tmp_path.glob(".local/state/firetrack/bags/*")
     firetrack("run", recording, "--out", "again")
     assert summary("again")["fires"] >= 3

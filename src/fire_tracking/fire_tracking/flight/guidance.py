@@ -13,6 +13,7 @@ import numpy as np
 from fire_perception.boxes import Floats
 from fire_tracking.flight import orbit
 from fire_tracking.flight.airspace import Airspace
+from fire_tracking.flight.autopilot import FlightMode
 from fire_tracking.flight.orbit import Setpoint
 from fire_tracking.flight.px4 import LocalState
 from fire_tracking.flight.settings import GuidanceSettings
@@ -22,6 +23,9 @@ from fire_tracking.ground.terrain import Elevation, Relief, relief_at
 
 # PX4 sends its status twice a second, and at once when it changes.
 STATUS_STALE_S = 1.2
+# PX4 starts its failsafe 1 s after the last heartbeat that reached it (COM_OF_LOSS_T). After a gap
+# this long it may have done so, and one more heartbeat would undo that.
+HEARTBEAT_GAP_S = 0.8
 MAX_STEP_S = 0.2
 # The path waits for an aircraft that is this far behind it.
 LEASH_M = 12.0
@@ -54,8 +58,7 @@ class Situation:
 
     vehicle: LocalState | None
     vehicle_age_s: float
-    # Armed, in offboard mode and in no failsafe.
-    offboard: bool
+    flight_mode: FlightMode
     status_age_s: float
     fires: dict[int, MappedFire]
     map_origin: Origin | None
@@ -79,6 +82,7 @@ class Guidance:
         self.mode, self.fire_id, self.follow_head = Mode.OFF, 0, False
         self.off_because = ""
         self._path: Setpoint | None = None
+        self._heartbeat = False
         self._home: Floats = np.zeros(3)
         self._frame: tuple[int, Origin | None] = (0, None)
         self._relief: tuple[Origin | None, Relief | None] = (None, None)
@@ -91,22 +95,34 @@ class Guidance:
             if fire_id not in now.fires:
                 return f"fire {fire_id} is not on the map, or is out"
             if why := self._stale(now) or (
-                mode == Mode.ORBIT and self._too_low(now, now.fires[fire_id])
+                mode == Mode.ORBIT
+                and (self._offboard_barred(now) or self._too_low(now, now.fires[fire_id]))
             ):
                 return why
         self.mode, self.fire_id, self.follow_head = mode, fire_id, follow_head
-        self._path = self._path if mode == Mode.ORBIT else None
+        if mode != Mode.ORBIT:
+            self._path, self._heartbeat = None, False
         self.off_because, self._stale_s, self._last_place = "", 0.0, None
         return None
 
     def stop(self, why: str) -> Orders:
         """Off until an operator chooses a mode again."""
-        self.mode, self._path, self.off_because = Mode.OFF, None, why
+        self.mode, self.off_because = Mode.OFF, why
+        self._path, self._heartbeat = None, False
         return Orders(f"off: {why}", trouble=True)
 
     def step(self, now: Situation, dt_s: float) -> Orders:
+        orders = self._orders(now, dt_s)
+        self._heartbeat = orders.heartbeat
+        return orders
+
+    def _orders(self, now: Situation, dt_s: float) -> Orders:
         if self.mode == Mode.OFF:
             return self.stop(self.off_because) if self.off_because else Orders("off")
+        if self._heartbeat and dt_s > HEARTBEAT_GAP_S:
+            return self.stop(f"guidance was held up for {dt_s:.1f} s")
+        if self.mode == Mode.ORBIT and (why := self._offboard_barred(now)):
+            return self.stop(why)
         fire, stale = self._chosen(now), self._stale(now)
         if fire is None:
             stale = stale or f"fire {self.fire_id} is no longer on the map"
@@ -122,9 +138,9 @@ class Guidance:
     def _orbit(
         self, now: Situation, fire: MappedFire | None, stale: str | None, dt_s: float
     ) -> Orders:
-        vehicle, flying = now.vehicle, now.offboard and now.status_age_s <= STATUS_STALE_S
+        vehicle, flying = now.vehicle, now.flight_mode.offboard
         if self._path and not flying:
-            return self.stop("the aircraft left offboard, or its status is stale")
+            return self.stop("the aircraft left offboard")
         if self._path and vehicle and self._frame != (vehicle.fix.resets, vehicle.fix.origin):
             return self.stop("the estimator was reset")
         if fire is None or vehicle is None:
@@ -148,6 +164,19 @@ class Guidance:
         lags = bool(np.linalg.norm(self._path.position - vehicle.position) > LEASH_M)
         self._path = orbit.orbited(self._path, centre, radius_m, space, dt_s, lags)
         return Orders(f"orbiting fire {self.fire_id}", True, self._path, self._aim(vehicle, fire))
+
+    def _offboard_barred(self, now: Situation) -> str | None:
+        """Why no heartbeat may be sent. Offboard must follow a fresh choice by the pilot."""
+        mode, silent_s = now.flight_mode, min(now.vehicle_age_s, now.status_age_s)
+        if now.status_age_s > STATUS_STALE_S or silent_s > HEARTBEAT_GAP_S:
+            return "PX4's status is stale"
+        if not mode.armed:
+            return "the aircraft is not armed"
+        if mode.failsafe:
+            return "PX4 is in a failsafe; the pilot must choose a flight mode first"
+        if (mode.offboard_chosen or mode.offboard) and not self._heartbeat:
+            return "offboard is still selected; the pilot must choose another flight mode first"
+        return None
 
     def _chosen(self, now: Situation) -> MappedFire | None:
         """The chosen fire or, once it has joined an older one, that one."""

@@ -14,6 +14,7 @@ from rclpy.qos import qos_profile_sensor_data
 from fire_perception.errors import InputError
 from fire_perception.nodes.base import ERROR, LATCHED, OK, FireNode, Health, run
 from fire_tracking.flight import px4
+from fire_tracking.flight.autopilot import FlightMode
 from fire_tracking.flight.guidance import Guidance, MappedFire, Mode, Orders, Situation
 from fire_tracking.flight.odometry import origin_of
 from fire_tracking.flight.orbit import Setpoint
@@ -40,7 +41,7 @@ class GuidanceNode(FireNode):
         self.px4, self.local = Px4Topics(self, settings.pose), px4.LocalPositions()
         self.has_gimbal, self.holds_gimbal = settings.pose.gimbal, False
         self.vehicle: px4.LocalState | None = None
-        self.offboard, self.system_id = False, 0
+        self.flight_mode, self.system_id = FlightMode(), 0
         self.fires: dict[int, MappedFire] = {}
         self.heads: dict[int, Any] = {}
         self.map_origin: frames.Origin | None = None
@@ -69,11 +70,7 @@ class GuidanceNode(FireNode):
         self.vehicle, self.at_s["vehicle"] = self.local.read(message), time.monotonic()
 
     def _on_status(self, message: Any) -> None:
-        flying = message.arming_state == px4.ARMED and not message.failsafe
-        self.offboard, self.system_id = (
-            flying and message.nav_state == px4.OFFBOARD,
-            message.system_id,
-        )
+        self.flight_mode, self.system_id = FlightMode.of(message), message.system_id
         self.at_s["status"] = time.monotonic()
 
     def _on_ack(self, message: Any) -> None:
@@ -112,7 +109,7 @@ class GuidanceNode(FireNode):
         return Situation(
             self.vehicle,
             self._age_s("vehicle"),
-            self.offboard,
+            self.flight_mode,
             self._age_s("status"),
             fires,
             self.map_origin,
@@ -201,7 +198,7 @@ class GuidanceNode(FireNode):
         super().end()
 
     def _health(self) -> Health:
-        figures = {"mode": self.guidance.mode.name.lower(), "offboard": self.offboard}
+        figures = {"mode": self.guidance.mode.name.lower(), "offboard": self.flight_mode.offboard}
         return ERROR if self.orders.trouble else OK, self.orders.note, figures
 
 

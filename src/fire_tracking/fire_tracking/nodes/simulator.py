@@ -23,9 +23,11 @@ from fire_tracking.nodes.px4_topics import NO_PX4_MSGS, Px4Topics, has_px4_msgs
 from fire_tracking.records.messages import camera_info_message
 from fire_tracking.settings import Settings
 from fire_tracking.simulator.flight import ORIGIN, Flight
-from fire_tracking.simulator.vehicle import Vehicle
+from fire_tracking.simulator.vehicle import HOLD, Vehicle
 
 STEP_S, STATUS_S = 0.04, 0.5
+# After this long without a heartbeat, the pilot takes the aircraft out of its failsafe.
+PILOT_REACTS_S = 4.0
 SYSTEM_ID = 1
 OUTPUTS = (
     "vehicle_local_position",
@@ -52,7 +54,7 @@ class SimulatorNode(FireNode):
         self.images = self.create_publisher(Image, DEFAULT_IMAGE_TOPIC, 2)
         self.infos = self.create_publisher(CameraInfo, camera_info_topic(DEFAULT_IMAGE_TOPIC), 2)
         self.start_s = self.stepped_s = time.monotonic()
-        self.status_s, self.told_state = 0.0, 0
+        self.status_s, self.told_status = 0.0, vehicle.status()
         self.exposure: tuple[int, float, Any] | None = None
         self.create_timer(STEP_S, self._step, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.repeat(self._shoot)
@@ -87,8 +89,10 @@ class SimulatorNode(FireNode):
         vehicle, now_s, stamp_ns = self.vehicle, time.monotonic(), self.now_ns()
         vehicle.step(min(now_s - self.stepped_s, 0.2))
         self.stepped_s = now_s
-        if vehicle.nav_state != px4.OFFBOARD and vehicle.heartbeat_age_s < 0.3:
+        if vehicle.user_intention != px4.OFFBOARD and vehicle.heartbeat_age_s < 0.3:
             vehicle.switch(px4.OFFBOARD)
+        elif vehicle.user_intention == px4.OFFBOARD and vehicle.heartbeat_age_s > PILOT_REACTS_S:
+            vehicle.switch(HOLD)
         camera_deg = np.append(vehicle.camera_deg, 0) + self.flight.shake.angles_deg(
             now_s - self.start_s
         )
@@ -128,15 +132,9 @@ class SimulatorNode(FireNode):
         self._publish(
             "gimbal_device_attitude_status", stamp_ns, q=camera, device_flags=px4.YAW_IN_EARTH_FRAME
         )
-        if now_s - self.status_s >= STATUS_S or self.told_state != vehicle.nav_state:
-            self.status_s, self.told_state = now_s, vehicle.nav_state
-            self._publish(
-                "vehicle_status",
-                stamp_ns,
-                arming_state=px4.ARMED,
-                nav_state=vehicle.nav_state,
-                system_id=SYSTEM_ID,
-            )
+        if now_s - self.status_s >= STATUS_S or self.told_status != vehicle.status():
+            self.status_s, self.told_status = now_s, vehicle.status()
+            self._publish("vehicle_status", stamp_ns, system_id=SYSTEM_ID, **self.told_status)
 
     def _shoot(self) -> None:
         due_s = time.monotonic() + 1 / self.flight.settings.fps

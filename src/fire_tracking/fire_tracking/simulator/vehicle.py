@@ -3,6 +3,7 @@ autopilot.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,9 @@ class Vehicle:
 
     def __init__(self, position: Floats, camera_deg: Floats) -> None:
         self.position, self.velocity = position.copy(), np.zeros(3)
-        self.heading_rad, self.nav_state = math.radians(camera_deg[0]), HOLD
+        self.heading_rad = math.radians(camera_deg[0])
+        # The active flight mode, and the one that the pilot last chose.
+        self.nav_state = self.user_intention = HOLD
         # The camera's heading and pitch, and where they have been told to go.
         self.camera_deg, self.wanted_camera_deg = camera_deg[:2].copy(), camera_deg[:2].copy()
         self.gimbal_owner = (0, 0)
@@ -39,8 +42,17 @@ class Vehicle:
     def switch(self, nav_state: int) -> None:
         """The pilot's switch. Offboard is refused without a heartbeat."""
         if nav_state != px4.OFFBOARD or self.heartbeat_age_s < OFFBOARD_LOSS_S:
-            self.nav_state = nav_state
+            self.nav_state = self.user_intention = nav_state
             self._hold()
+
+    def status(self) -> dict[str, Any]:
+        """The fields of VehicleStatus."""
+        return {
+            "arming_state": px4.ARMED,
+            "nav_state": self.nav_state,
+            "nav_state_user_intention": self.user_intention,
+            "failsafe": self.nav_state != self.user_intention,
+        }
 
     def command(self, command: int, sender: tuple[int, int], first: float, second: float) -> int:
         if command == px4.GIMBAL_CONFIGURE:
@@ -56,8 +68,11 @@ class Vehicle:
 
     def step(self, dt_s: float) -> None:
         self.heartbeat_age_s += dt_s
-        if self.nav_state == px4.OFFBOARD and self.heartbeat_age_s > OFFBOARD_LOSS_S:
-            self.switch(HOLD)
+        # The failsafe leaves the pilot's choice as it was, and ends when a heartbeat comes back.
+        lost = self.user_intention == px4.OFFBOARD and self.heartbeat_age_s > OFFBOARD_LOSS_S
+        if (nav_state := HOLD if lost else self.user_intention) != self.nav_state:
+            self.nav_state = nav_state
+            self._hold()
         position, velocity, heading_rad = self.wanted
         push = VELOCITY_GAIN * (
             velocity + POSITION_GAIN * (position - self.position) - self.velocity

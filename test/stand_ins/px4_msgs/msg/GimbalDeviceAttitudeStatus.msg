@@ -4,3 +4,4 @@ uint16 device_flags
 float32[4] q
 uint32 failure_flags
 float32 delta_yaw
+bool received_from_mavlink

@@ -1,0 +1,3 @@
+# A stand-in for tests.
+uint64 timestamp
+bool reject_hagl
