@@ -9,6 +9,7 @@ uint8 SIGHT_WASHED_OUT=3
 uint8 SIGHT_GREY=4
 uint8 SIGHT_FALSE_COLOUR=5
 uint8 SIGHT_FROZEN=6
+uint8 SIGHT_BLURRED=7
 uint8 sight
 
 # Detections come before the pose, and leave it unknown.

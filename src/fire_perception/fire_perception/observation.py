@@ -39,6 +39,7 @@ class Sight(IntEnum):
     GREY = 4
     FALSE_COLOUR = 5
     FROZEN = 6
+    BLURRED = 7
 
     @property
     def words(self) -> str:

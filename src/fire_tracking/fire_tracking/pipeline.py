@@ -6,7 +6,7 @@ import numpy as np
 
 from fire_perception import boxes
 from fire_perception.boxes import Floats
-from fire_perception.frame import NS_PER_S
+from fire_perception.frozen import FreezeMonitor
 from fire_perception.observation import Observation, Sight
 from fire_perception.stopwatch import Stopwatch
 from fire_tracking.ground.fire import Target
@@ -16,8 +16,6 @@ from fire_tracking.ground.pose import CameraPose, NoPoseError, PoseBuffer, PoseS
 from fire_tracking.settings import Settings
 from fire_tracking.tracker.tracker import Tracker
 from fire_tracking.tracker.tracks import Tracks
-
-FROZEN_AFTER_S = 0.8
 
 
 @dataclass(frozen=True)
@@ -51,21 +49,23 @@ class Pipeline:
         self.ground = Ground(settings.ground, settings.targets, known)
         self.stopwatch = Stopwatch()
         self._last: Assessment | None = None
-        self._changed_ns = 0
+        self._freeze = FreezeMonitor()
 
     def assess(self, observation: Observation, camera_motion: Floats | None = None) -> Assessment:
-        repeated = self._is_repeat(observation)
-        if repeated and self._last and self._last.observation.stamp_ns == observation.stamp_ns:
-            return replace(self._last, changes=Changes())  # The same frame, sent again.
-        stuck = repeated and observation.stamp_ns - self._changed_ns > FROZEN_AFTER_S * NS_PER_S
-        if stuck and observation.sight == Sight.CLEAR:
+        freeze, last = self._freeze, self._last
+        freeze.update(observation)
+        if freeze.identical and last and last.observation.stamp_ns == observation.stamp_ns:
+            return replace(last, changes=Changes())  # The same frame, sent again.
+        if freeze.frozen and observation.sight == Sight.CLEAR:
             observation = replace(observation, sight=Sight.FROZEN)
+        if observation.sight != Sight.CLEAR:  # What cannot be assessed is evidence of nothing.
+            observation = replace(observation, detections=observation.detections[:0])
 
         with self.stopwatch("track"):
             tracks = self.tracker.update(observation, camera_motion)
         with self.stopwatch("locate"):
             pose, state, detail = self._pose(observation)
-            located = self.ground.update(observation, tracks, pose, repeated)
+            located = self.ground.update(observation, tracks, pose, freeze.repeated)
 
         bearings, changes = self._bearings(observation, tracks, pose), self.ground.take_changes()
         self._last = Assessment(
@@ -80,14 +80,6 @@ class Pipeline:
             self.ground.targets,
         )
         return self._last
-
-    def _is_repeat(self, observation: Observation) -> bool:
-        image = observation.image_bgr
-        last = self._last.observation.image_bgr if self._last else None
-        same = image is not None and last is not None and np.array_equal(image, last)
-        if not same:
-            self._changed_ns = observation.stamp_ns
-        return same
 
     def _pose(self, observation: Observation) -> tuple[CameraPose | None, PoseState, str]:
         try:
