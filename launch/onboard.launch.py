@@ -2,12 +2,8 @@
 
 from typing import Any
 
-from fire_tracking.launch_plan import ARGUMENTS, onboard_plan
-from fire_tracking.nodes.launching import described, node
+from fire_tracking.nodes.launching import described
 
 
 def generate_launch_description() -> Any:
-    return described(
-        ARGUMENTS,
-        lambda given: [node(process, given["namespace"]) for process in onboard_plan(given)],
-    )
+    return described("onboard")

@@ -4,13 +4,8 @@ rviz:=true
 
 from typing import Any
 
-from fire_tracking.launch_plan import SIM_ARGUMENTS, sim_plan
-from fire_tracking.nodes.launching import described, local_only, node
-
-
-def actions(given: dict[str, str]) -> list[Any]:
-    return [*local_only(), *(node(process, given["namespace"]) for process in sim_plan(given))]
+from fire_tracking.nodes.launching import described
 
 
 def generate_launch_description() -> Any:
-    return described(SIM_ARGUMENTS, actions)
+    return described("sim")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from fire_tracking.cli.reference import settings_markdown, settings_yaml
-from fire_tracking.launch_plan import ARGUMENTS, REPLAY_ARGUMENTS, SIM_ARGUMENTS
+from fire_tracking.launch_arguments import ARGUMENTS
 from fire_tracking.topics import TOPICS
 
 ROOT = Path(__file__).parents[1]
@@ -37,11 +37,7 @@ def interfaces() -> str:
     page = INTERFACES_HEAD
     for name, (kind, way, text) in TOPICS.items():
         page += f"| `{name}` | `{kind}` | {way} | {text} |\n"
-    for name, arguments in (
-        ("onboard", ARGUMENTS),
-        ("sim", SIM_ARGUMENTS),
-        ("replay", REPLAY_ARGUMENTS),
-    ):
+    for name, arguments in ARGUMENTS.items():
         page += f"\n## {name}.launch.py\n\n| Argument | Default | Meaning |\n| --- | --- | --- |\n"
         page += "".join(
             f"| `{key}` | {default} | {text} |\n" for key, (default, text) in arguments.items()

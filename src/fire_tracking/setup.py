@@ -26,6 +26,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"firetrack = {NAME}.cli.main:main",
+            f"plan_launch = {NAME}.cli.plan_launch:main",
             *(f"{node} = {NAME}.nodes.{node}:main" for node in NODES),
         ]
     },

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,46 +13,6 @@ from fire_tracking.records.config import given_values
 from fire_tracking.records.kinds import bag_parts
 from fire_tracking.settings import Settings
 
-# Each argument's default and help. Empty leaves the setting to the config file.
-ARGUMENTS = {
-    "camera": (
-        "",
-        "A video file, V4L2 device, stream URL or gst: pipeline. Empty listens to a driver.",
-    ),
-    "image_topic": ("", "The driver's image topic, raw or compressed. Default: camera/image_raw."),
-    "namespace": ("", "Moves every topic but /diagnostics and /tf."),
-    "config": ("", "A YAML file of settings; start from config/firetrack.yaml."),
-    "model": ("", "An ONNX detector in place of the shipped one."),
-    "backend": ("", "auto, tensorrt, cuda, openvino or onnxruntime."),
-    "pose_source": ("", "auto, px4, odometry, pose, camera or none."),
-    "guidance": (
-        "false",
-        "Start the guidance node. It stays off until fire/set_guidance is called.",
-    ),
-    "rviz": ("false", "Open rviz2 with a ready layout."),
-    "record": ("", "true records a bag that can replay the flight."),
-    "composed": ("true", "false runs camera, detector and tracker as separate processes."),
-}
-REPLAY_ARGUMENTS = {
-    "bag": ("", "The ROS 2 bag to play."),
-    "lock_step": (
-        "true",
-        "Wait for each frame's tracks, so that none is dropped. false plays in real time.",
-    ),
-    "loop": ("false", "Play it again when it ends."),
-    "out": ("out/replay", "The folder for tracks.txt; a number is added if it is in use."),
-    **{
-        name: ARGUMENTS[name]
-        for name in ("image_topic", "namespace", "config", "model", "backend", "rviz", "composed")
-    },
-}
-SIM_ARGUMENTS = {
-    "seed": ("0", "Chooses the land and the fire."),
-    **{
-        name: ARGUMENTS[name]
-        for name in ("namespace", "config", "model", "backend", "rviz", "record", "composed")
-    },
-}
 SETTING_OF = {
     "camera": "camera.source",
     "image_topic": "camera.topic",
@@ -77,6 +37,34 @@ class Process:
     package: str
     executable: str
     parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Launch:
+    processes: list[Process]
+    rviz: bool
+    environment: dict[str, str] = field(default_factory=dict)
+    ends_with_last_process: bool = False
+    # The arguments of a `firetrack` command to run at that end.
+    closing_command: list[str] = field(default_factory=list)
+
+
+def planned_launch(name: str, arguments: Mapping[str, str]) -> Launch:
+    rviz = is_true(arguments, "rviz")
+    if name == "onboard":
+        return Launch(onboard_plan(arguments), rviz)
+    if name == "sim":
+        return Launch(sim_plan(arguments), rviz, local_discovery())
+    # Only here, since these are slow to import.
+    from fire_tracking.records.bags.reader import Bag
+    from fire_tracking.records.bags.writer import TRUTH_TOPIC
+    from fire_tracking.records.results import free_folder
+
+    out = free_folder(Path(arguments["out"]).expanduser())
+    bag = Path(arguments["bag"]).expanduser()
+    processes = replay_plan(arguments, out)
+    scoring = ["eval", str(bag), str(out)] if TRUTH_TOPIC in Bag(bag).topics else []
+    return Launch(processes, rviz, local_discovery(), True, scoring)
 
 
 def local_discovery() -> dict[str, str]:
