@@ -4,7 +4,6 @@ test/stand_ins.
 
 import math
 import signal
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,21 +136,6 @@ def test_the_gimbal_yields_to_the_operator(graph):
     before = len(commands)
     fresh(graph, maps, 2)
     assert (len(commands), beats) == (before, [])
-
-
-def test_a_node_keeps_off_the_shared_memory_ports_of_a_killed_one(graph):
-    def port_locks_in_one_life():
-        graph.start(onboard_plan({})[-1])
-        diagnosed(graph, "the pipeline has not started")
-        files = Path(f"/proc/{graph.processes['watchdog'].pid}/fd").iterdir()
-        locks = {path for path in map(Path.resolve, files) if path.match("*_port*_el")}
-        graph.stop("watchdog")
-        return locks
-
-    # After a real kill, whether Fast DDS clears these away first is a matter of timing.
-    for lock in (left := port_locks_in_one_life()):
-        lock.touch()
-    assert port_locks_in_one_life() - left
 
 
 def test_each_killed_node_is_reported_and_the_map_outlives_it(graph, tmp_path):

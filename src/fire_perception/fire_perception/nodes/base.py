@@ -23,7 +23,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from fire_perception.command_line import hide_secrets_from_ps
 from fire_perception.errors import BAD_INPUT, InputError, one_line
-from fire_perception.nodes.shared_memory import dead_ports_held
+from fire_perception.nodes.shared_memory import dead_ports_held, mark_our_ports
 from fire_perception.process import tune_for_frames
 from fire_perception.settings import AnyGroup, declared, flattened, validated
 from fire_perception.sources.address import without_secrets
@@ -56,6 +56,7 @@ def make(message_type: str, /, **fields: Any) -> Any:
 class FireNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        mark_our_ports()
         self.stopping = threading.Event()
         self.failed = False
         # By the name of a stage, what says how it is.
