@@ -1,4 +1,4 @@
-"""The watchdog: a process of its own, so that a dead pipeline never looks like "no fire"."""
+"""A process of its own, so that a dead or blind pipeline never looks like "no fire"."""
 
 import time
 from typing import Any
@@ -8,6 +8,7 @@ from fire_msgs.msg import FireTrackArray
 from rclpy.qos import qos_profile_sensor_data
 
 from fire_perception.nodes.base import ERROR, OK, FireNode, Health, Pulse, run
+from fire_perception.observation import Sight
 
 NAME = "fire_watchdog"
 # Nodes report five times a second.
@@ -55,14 +56,15 @@ class WatchdogNode(FireNode):
     def __init__(self) -> None:
         super().__init__(NAME)
         self.roll, self.tracks = Roll(self), Pulse()
+        self.sight = Sight.CLEAR
         self.create_subscription(
-            FireTrackArray,
-            "fire/tracks",
-            lambda _: self.tracks.beat(),
-            qos_profile_sensor_data,
-            raw=True,
+            FireTrackArray, "fire/tracks", self._on_tracks, qos_profile_sensor_data
         )
         self.checks["output"] = self._health
+
+    def _on_tracks(self, message: Any) -> None:
+        self.sight = Sight(message.status.sight or Sight.CLEAR)
+        self.tracks.beat()
 
     def _health(self) -> Health:
         causes = [f"{name} has stopped" for name in self.roll.silent()]
@@ -71,6 +73,8 @@ class WatchdogNode(FireNode):
             unknown = "tracks have stopped" if self.tracks.count else "the pipeline has not started"
             why = "; ".join(causes or self.roll.errors()[:1]) or unknown
             return ERROR, f"NOT LOOKING FOR FIRE: {why}", figures
+        if self.sight != Sight.CLEAR:
+            return ERROR, f"NOT LOOKING FOR FIRE: the picture is {self.sight.words}", figures
         return (
             (ERROR, "; ".join(causes), figures) if causes else (OK, "tracks are flowing", figures)
         )

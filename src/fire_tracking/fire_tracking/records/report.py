@@ -34,10 +34,21 @@ def counted(count: int, noun: str) -> str:
 
 
 def finding(story: Story, ground: Ground) -> str:
-    """What was found, in a sentence."""
+    """What was found, and how much could not be assessed."""
+    found, blind = _found(story, ground), sum(story.blind.values()) / max(story.frames, 1)
+    unassessed = f"{blind:.0%} of the frames could not be assessed"
+    if found:
+        return f"{found} {unassessed}." if blind >= 0.01 else found
+    if blind > 0.95:
+        return "The pictures could not be assessed."
+    if blind > 0.5:
+        return f"{unassessed}; the rest showed no flame or smoke."
+    return "No flame or smoke was seen" + (f", but {unassessed}." if blind >= 0.01 else ".")
+
+
+def _found(story: Story, ground: Ground) -> str:
     kinds = [fire.kind for fire in ground.map.fires.values()]
     flame, smoke = (story.frames_with[kind] / max(story.frames, 1) for kind in Kind)
-    blind = sum(story.blind.values()) / max(story.frames, 1)
     if kinds:
         nouns = {Kind.FIRE: "fire", Kind.SMOKE: "smoke origin"}
         located = " and ".join(
@@ -52,11 +63,7 @@ def finding(story: Story, ground: Ground) -> str:
             if share
         ]
         return f"{' and '.join(shares).capitalize()} of the frames, not located."
-    if blind > 0.95:
-        return "The pictures could not be assessed."
-    return "No flame or smoke was seen" + (
-        f", but {blind:.0%} of the frames could not be assessed." if blind >= 0.01 else "."
-    )
+    return ""
 
 
 def report_html(

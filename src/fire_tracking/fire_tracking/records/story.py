@@ -58,11 +58,13 @@ class Story:
             self.start_s = self._last_s = now_s
         self.seconds += max(now_s - self._last_s, 0)
         self.frames, self._last_s = self.frames + 1, now_s
-        shown = {Kind(kind) for kind in tracks.kinds[tracks.shown].tolist()}
+        blind = observation.sight != Sight.CLEAR
+        # A blind frame's boxes are only carried over from earlier ones.
+        shown = set() if blind else {Kind(kind) for kind in tracks.kinds[tracks.shown].tolist()}
         self.frames_with.update(shown)
         self.saturated += observation.saturated
         self.virtual_boxes += int(np.count_nonzero(tracks.states == State.VIRTUAL))
-        if blind := observation.sight != Sight.CLEAR:
+        if blind:
             self.blind[observation.sight] += 1
         if assessment.pose is None:
             self.unplaced[assessment.pose_state] += 1
