@@ -6,6 +6,7 @@ more of the coarse, and a sharp scene about as much of each.
 """
 
 from enum import Enum, auto
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -66,5 +67,5 @@ def _quantiles(values: Floats, *shares: float) -> list[float]:
 
 
 def _cell_detail(levels: Floats, cells_wh: Size) -> Floats:
-    mixed = np.abs(cv2.Sobel(levels, cv2.CV_32F, 1, 1))
-    return resized(mixed, cells_wh)
+    mixed: Any = np.abs(cv2.Sobel(levels, cv2.CV_32F, 1, 1))
+    return cast(Floats, resized(mixed, cells_wh))

@@ -61,7 +61,7 @@ def detect_pictures(images: Path, out: Path, settings: DetectorSettings, overwri
     write_safely(out, json.dumps(rows))
     print(f"Detector: {detector}\n{len(rows)} boxes in {sights.total()} pictures: {out}")
     if blind := sights.total() - sights[Sight.CLEAR]:
-        print(f"{blind} could not be assessed, being black, washed out, grey or false colour.")
+        print(f"{blind} could not be assessed, being featureless, blurred, grey or false colour.")
     if unread:
         raise DamagedInputError(f"{unread[0]} ({len(unread)} left out; the rest are in {out})")
 
