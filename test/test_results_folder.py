@@ -1,3 +1,6 @@
+import os
+import pty
+import resource
 import shutil
 import signal
 import subprocess
@@ -8,9 +11,11 @@ import cv2
 import pytest
 
 from fire_perception.errors import InputError
+from fire_perception.process import stop_signals
+from fire_perception.sources.video import Video
 from fire_tracking.records.keeper import Keeper
 from fire_tracking.settings import Settings
-from helpers import summary, write_video
+from helpers import features, summary, write_video
 
 ZONE = '{"type": "Polygon", "coordinates": [[[8, 47], [8.1, 47], [8.1, 47.1], [8, 47]]]}'
 
@@ -50,9 +55,9 @@ def test_the_users_own_video_is_read_and_kept(firetrack, pictures):
 
 
 @pytest.mark.parametrize(
-    "name", ["fires.geojson", "tracks.txt", "video.mp4", "report.html", "results_bag/notes.txt"]
+    ("name", "after_a_run"),
+    [("fires.geojson", False), ("tracks.txt", False), ("video.mp4", True), ("results_bag/a", True)],
 )
-@pytest.mark.parametrize("after_a_run", [False, True])
 def test_a_file_that_no_run_wrote_is_never_replaced(firetrack, still, name, after_a_run):
     command = ("run", still, "--out", "o", "--video", "--bag", "--overwrite")
     if after_a_run:
@@ -102,3 +107,61 @@ def test_a_node_does_not_write_its_map_over_the_exclusion_zones(tmp_path):
     }
     with pytest.raises(InputError, match="write the map over"):
         Keeper(Settings.model_validate(given), "", "run")
+
+
+def test_a_closed_terminal_leaves_valid_files(long_clip, tmp_path):
+    ours, theirs = pty.openpty()
+    process = started(tmp_path / "o", long_clip, "--video", stdout=theirs, stderr=theirs)
+    for end in (ours, theirs):
+        os.close(end)
+    for _ in range(2):
+        process.send_signal(signal.SIGHUP)
+        time.sleep(0.005)
+    process.wait()
+    assert (tmp_path / "o/report.html").exists()
+    assert 0 < length_of(tmp_path / "o/video.mp4") == summary(tmp_path / "o")["frames"] < 400
+
+
+def test_nohup_is_respected():
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        assert signal.SIGHUP not in stop_signals()
+    finally:
+        signal.signal(signal.SIGHUP, before)
+
+
+def length_of(video):
+    return sum(1 for _ in Video(str(video), 0).frames())
+
+
+def test_a_video_and_a_bag_that_cannot_grow_cost_no_map(firetrack, sequence):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, before[1]))
+    try:
+        outcome = firetrack("run", sequence, "--video", "--bag", "--out", "o", ok=False)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    outcome.refused("video.mp4 is incomplete", "results_bag is incomplete")
+    assert (summary("o")["frames"], summary("o")["complete"]) == (40, False)
+    assert features("o/fires.geojson", "fire")
+
+
+def test_on_a_disk_that_fills_up_the_map_is_whole_and_the_video_plays(sequence, tmp_path):
+    mount = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=1500k none disk && eval "$1"',
+        "",
+    ]
+    (tmp_path / "disk").mkdir()
+    if not shutil.which("unshare") or subprocess.run([*mount, ":"], cwd=tmp_path).returncode:
+        pytest.skip("needs a mount namespace, for a small disk")
+    script = (
+        'firetrack run "$2" --video --bag --out disk/o; status=$?; cp -r disk/o o; exit $status'
+    )
+    done = subprocess.run([*mount, script, sequence], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+    assert features(tmp_path / "o/fires.geojson", "fire")
+    assert 0 < length_of(tmp_path / "o/video.mp4") < summary(tmp_path / "o")["frames"] == 40

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import signal
 
 import cv2
 
@@ -18,3 +19,10 @@ def tune_for_frames() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for option, value in ((M_TRIM_THRESHOLD, -1), (M_MMAP_MAX, 0), (M_ARENA_MAX, 1)):
             mallopt(option, value)
+
+
+def stop_signals() -> list[signal.Signals]:
+    """Those that ask for a clean end. A closed terminal does, unless `nohup` said to ignore it."""
+    hang_up = getattr(signal, "SIGHUP", None)  # Windows has none.
+    heeded = [hang_up] if hang_up and signal.getsignal(hang_up) != signal.SIG_IGN else []
+    return [signal.SIGINT, signal.SIGTERM, *heeded]

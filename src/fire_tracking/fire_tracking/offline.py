@@ -10,7 +10,7 @@ from typing import Any
 
 from fire_perception.boxes import Pixels
 from fire_perception.detector.loading import load_detector
-from fire_perception.errors import InputError, one_line
+from fire_perception.errors import DamagedInputError, InputError, one_line
 from fire_perception.frame import Frame
 from fire_perception.mot.sequence import Sequence
 from fire_perception.observation import Observation
@@ -101,15 +101,16 @@ class Run:
             failure = error
         if results is None:
             raise failure or InputError(f"{self.recording.name}: holds no frames")
-        summary = results.finish(
-            self._notes(failure), {"complete": failure is None, "backend": self.backend}
-        )
+        summary = results.finish(self._notes(failure), {"backend": self.backend})
+        summary["complete"] = not (failure or results.troubles)
         summary["fps"] = round(summary["frames"] / (time.perf_counter() - start_s), 1)
         summary["stage_ms"] = self.stopwatch.ms_per_frame(summary["frames"])
         summary["frames_dropped"] = self.recording.live.dropped if self.recording.live else 0
         results.write_summary(summary)
         if failure:
             raise failure
+        if results.troubles:
+            raise DamagedInputError("; ".join(results.troubles.values()))
         return summary
 
     def _replaced(self) -> list[Path]:

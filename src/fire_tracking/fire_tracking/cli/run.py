@@ -3,7 +3,7 @@
 import signal
 
 from fire_perception.errors import DamagedInputError
-from fire_perception.process import tune_for_frames
+from fire_perception.process import stop_signals, tune_for_frames
 from fire_tracking.display import progress
 from fire_tracking.offline import Job, Run
 
@@ -13,13 +13,16 @@ def run_job(job: Job) -> None:
     run = Run(job)
     print(f"Detector: {run.detector or run.backend}", flush=True)
 
-    def stop(*_: object) -> None:
-        """The first signal ends the run after this frame; a second ends it at once."""
-        if run.stop.is_set():
+    def stop(number: int, _: object) -> None:
+        """The first signal ends the run after this frame; a second ends it at once.
+
+        A terminal that closes hangs up twice, through the kernel and through the shell.
+        """
+        if run.stop.is_set() and number in (signal.SIGINT, signal.SIGTERM):
             raise KeyboardInterrupt
         run.stop.set()
 
-    handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {number: signal.signal(number, stop) for number in stop_signals()}
     try:
         with progress(run.recording.name, run.recording.length) as advance:
             summary = run.execute(advance)

@@ -87,6 +87,7 @@ class Keeper:
                     assessment.observation.image_bgr,
                 ),
             )
+            self.troubles |= self.results.troubles
         if self.recorder and "recording" not in self.troubles:
             if self._writes.qsize() < MAX_WAITING:
                 messages = self.recorder.messages.of(assessment)

@@ -1,12 +1,12 @@
 """The folder that a run fills."""
 
-import contextlib
 import errno
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
@@ -19,12 +19,16 @@ from fire_perception.sources.address import is_live
 from fire_tracking.ground.frames import Origin
 from fire_tracking.pipeline import Assessment, Pipeline
 from fire_tracking.records import map_files
+from fire_tracking.records.disk_reserve import DiskReserve
 from fire_tracking.records.drawing import marked_up
 from fire_tracking.records.journal import write_safely
 from fire_tracking.records.manifest import MANIFEST_FILE, is_listed, write_manifest
 from fire_tracking.records.report import finding, report_html
 from fire_tracking.records.story import Story
 from fire_tracking.records.video_writer import VideoWriter
+
+if TYPE_CHECKING:  # Its library is slow to load.
+    from fire_tracking.records.bags.writer import ResultBag
 
 TRACK_FILES = {Kind.FIRE: "tracks.txt", Kind.SMOKE: "smoke.txt"}
 VIDEO_FILE, BAG_FOLDER = "video.mp4", "results_bag"
@@ -128,14 +132,31 @@ class Results:
         self.files = {
             kind: (folder / file).open("wb", buffering=0) for kind, file in TRACK_FILES.items()
         }
-        self.video = VideoWriter(folder / VIDEO_FILE) if video else None
-        self.bag = None
+        self.reserve = DiskReserve(folder)
+        # The video and the bag, by file name. If one cannot be written, the run goes on without it.
+        self.extras: dict[str, VideoWriter | ResultBag] = {}
+        # For each that was cut short, a line that says why.
+        self.troubles: dict[str, str] = {}
+        if video:
+            self.extras[VIDEO_FILE] = VideoWriter(folder / VIDEO_FILE)
         if bag:
-            from fire_tracking.records.bags.writer import ResultBag
+            from fire_tracking.records.bags import writer
 
-            self.bag = ResultBag(folder / BAG_FOLDER, self.ground, "offline", "offline")
+            with self._guarded(BAG_FOLDER):
+                self.extras[BAG_FOLDER] = writer.ResultBag(
+                    folder / BAG_FOLDER, self.ground, "offline", "offline"
+                )
 
     def add(self, number: int, assessment: Assessment, picture_bgr: Pixels | None) -> None:
+        self.story.add(assessment)
+        for name, extra in list(self.extras.items()):
+            with self._guarded(name):
+                if self.reserve.rest_is_low:
+                    raise OSError("the disk is nearly full")
+                if not isinstance(extra, VideoWriter):
+                    extra.add(assessment)
+                elif picture_bgr is not None:
+                    extra.add(marked_up(picture_bgr, assessment), assessment.observation.stamp_ns)
         tracks = assessment.tracks
         for kind, file in self.files.items():
             (rows,) = (tracks.shown & (tracks.kinds == kind)).nonzero()
@@ -147,18 +168,15 @@ class Results:
                 if written < len(text):  # The disk is full. Half a row would spoil the file.
                     file.truncate(file.seek(-written, 1))
                     raise OSError(errno.ENOSPC, "no space left on device", file.name)
-        self.story.add(assessment)
-        if self.video and picture_bgr is not None:
-            self.video.add(marked_up(picture_bgr, assessment), assessment.observation.stamp_ns)
-        if self.bag:
-            self.bag.add(assessment)
 
     def finish(self, notes: list[str], facts: dict[str, Any]) -> dict[str, Any]:
         """Gives the summary, which `write_summary` stores once the time taken is known."""
-        with contextlib.ExitStack() as closing:
-            for part in (*self.files.values(), self.video, self.bag):
-                if part:
-                    closing.callback(part.close)
+        for name in list(self.extras):
+            self._close(name)
+        for file in self.files.values():
+            file.close()
+        self.reserve.release()
+        notes = [*notes, *(f"{trouble}." for trouble in self.troubles.values())]
         story, ground, features = self.story, self.ground, []
         ground.flush()
         story.picture_late_fires(ground.map)
@@ -201,6 +219,20 @@ class Results:
         self._write("summary.json", json.dumps(summary, indent=2) + "\n")
         present = [name for name in self.written if (self.folder / name).exists()]
         write_manifest(self.folder, present, finished=True)
+
+    @contextmanager
+    def _guarded(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            why = (error.strerror or str(error)).lower()
+            self.troubles.setdefault(name, f"{name} is incomplete: {why}")
+            self._close(name)
+
+    def _close(self, name: str) -> None:
+        if extra := self.extras.pop(name, None):
+            with self._guarded(name):
+                extra.close()
 
     def _write(self, name: str, text: str) -> None:
         self.written.append(name)

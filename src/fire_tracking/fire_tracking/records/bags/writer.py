@@ -1,6 +1,10 @@
 """Writes rosbag2 folders."""
 
+import errno
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -49,20 +53,35 @@ class BagWriter:
             raise InputError(f"{path}: already exists")
         plugin = StoragePlugin.MCAP if mcap else StoragePlugin.SQLITE3
         self.bag = Writer(path, version=VERSION, storage_plugin=plugin)
-        self.bag.open()
+        with _as_os_error(path):
+            self.bag.open()
+        self.path = path
         self.connections: dict[str, Any] = {}
         self.size_bytes = 0
 
     def write(self, topic: str, stamp_ns: int, message: Any) -> None:
         kind = message.__msgtype__
-        if topic not in self.connections:
-            self.connections[topic] = self.bag.add_connection(topic, kind, typestore=typestore())
         data = typestore().serialize_cdr(message, kind)
-        self.bag.write(self.connections[topic], stamp_ns, data)
+        with _as_os_error(self.path):
+            if topic not in self.connections:
+                self.connections[topic] = self.bag.add_connection(
+                    topic, kind, typestore=typestore()
+                )
+            self.bag.write(self.connections[topic], stamp_ns, data)
         self.size_bytes += len(data)
 
     def close(self) -> None:
-        self.bag.close()
+        with _as_os_error(self.path):
+            self.bag.close()
+
+
+@contextmanager
+def _as_os_error(path: Path) -> Iterator[None]:
+    """SQLite reports a full or failing disk in its own terms."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        raise OSError(errno.EIO, str(error), str(path)) from error
 
 
 class ResultMessages:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fire_perception.boxes import Floats
 from fire_perception.errors import InputError
-from fire_perception.text import plain_name, read_text, split_rows
+from fire_perception.text import plain_name, split_rows
 from fire_tracking.records.telemetry.flight_log import FlightLog
 
 # For each field its columns' names, best first, without case, punctuation or unit.
@@ -53,11 +54,14 @@ WORDS = {
     "-": math.nan,
     "null": math.nan,
 }
+DAY_S, MAX_STEP_S = 86400, 9
+# No log has 1,000 rows a second, so a step below this is in days.
+MAX_STEP_DAYS = 9e-4
 
 
 def read_csv_log(path: Path, offset_given: bool) -> FlightLog:
     """Its time starts where it says that recording starts, or else at its first row."""
-    lines = split_rows(read_text(path))
+    lines = split_rows(path)
     columns: dict[str, tuple[int, float]] = {}
     header: list[str] = []
     for _, header in lines:
@@ -77,7 +81,7 @@ def read_csv_log(path: Path, offset_given: bool) -> FlightLog:
                     for name, (i, scale) in columns.items()
                 }
             )
-    times_s = np.array([row["time_s"] for row in rows])
+    times_s = _in_seconds(path, np.array([row["time_s"] for row in rows]))
     starts = np.flatnonzero(np.diff([row.get("recording", 0) > 0 for row in rows], prepend=0) > 0)
     zero_s = float(np.nanmin(times_s)) if np.isfinite(times_s).any() else 0.0
     if len(starts) > 1 and not offset_given:
@@ -89,14 +93,34 @@ def read_csv_log(path: Path, offset_given: bool) -> FlightLog:
         zero_s = times_s[starts[0]]
     elif zero_s < 60 and not offset_given:  # Already counted from the start of the video.
         zero_s = 0.0
-    log = FlightLog.of(
-        path, [row | {"time_s": row["time_s"] - zero_s} for row in rows], "no positions"
-    )
-    if len(log) > 2 and np.median(np.diff(log.time_s)) > 9:
+    for row, time_s in zip(rows, times_s, strict=True):
+        row["time_s"] = time_s - zero_s
+    log = FlightLog.of(path, rows, "no positions")
+    if len(log) > 2 and np.median(np.diff(log.time_s)) > MAX_STEP_S:
         raise InputError(
-            f"{path}: its rows are over 9 s apart; if time is in ms, name its column time(ms)"
+            f"{path}: its rows are over {MAX_STEP_S} s apart; "
+            "if time is in ms, name its column time(ms)"
         )
     return log
+
+
+def _in_seconds(path: Path, times: Floats) -> Floats:
+    """Undoes what spreadsheets do to times: counting in days, and dropping the day or the hour."""
+    known = np.isfinite(times)
+    steps = np.diff(np.unique(times[known]))
+    if len(steps) and np.median(steps) < MAX_STEP_DAYS:
+        if np.allclose(times[known], times[known].round(5), rtol=0, atol=1e-9):
+            raise InputError(
+                f"{path}: its times are in days, rounded to a second or more; save them with "
+                "eight decimals, or as seconds"
+            )
+        times = times * DAY_S
+    elif not len(steps) and known.sum() > 2:
+        raise InputError(f"{path}: every row has the same time; save it with more decimals")
+    steps_s = np.diff(times[known], prepend=times[known][:1])
+    for period_s in (3600, DAY_S):
+        times[known] += period_s * np.cumsum(np.abs(steps_s + period_s) < MAX_STEP_S)
+    return times
 
 
 def _columns(path: Path, header: list[str]) -> dict[str, tuple[int, float]]:
@@ -125,7 +149,7 @@ def _number(path: Path, line: int, cell: str, name: str) -> float:
     if text in WORDS:
         return WORDS[text]
     try:
-        return float(text.replace(",", "."))
+        return float(text)
     except ValueError:
         if name == "time_s" and (
             found := re.fullmatch(
