@@ -52,7 +52,10 @@
     ## More boxes in a frame raise the saturation flag. (1 to 2000)
     # detector.max_boxes: 300
 
-    ## Full-resolution tiles also searched in each frame, for 1080p and 4K from altitude. (0 to 64)
+    ## With a model that has masks: search at full resolution around flame-like specks.
+    # detector.closer_search: true
+
+    ## Full-resolution tiles also searched in each frame, sweeping the whole picture. (0 to 64)
     # detector.tiles_per_frame: 0
 
     ## For a model file that names no classes: their names in order, such as `smoke,fire`.
@@ -88,6 +91,12 @@
 
     ## TC's weights: `fire`, `generic` or an ONNX file.
     # tracker.tc_model: "fire"
+
+    ## Show a track only once a classifier has checked it at full resolution.
+    # tracker.second_look: false
+
+    ## That classifier's ONNX file, in place of the shipped one.
+    # tracker.second_look_model: ""
 
     ## Boxes from this score are matched first. (0 to 1)
     # tracker.high_score: 0.5

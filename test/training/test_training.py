@@ -165,7 +165,7 @@ def test_a_class_that_is_not_labelled_is_not_taught_as_absent():
         None,
         [torch.tensor([[8.0, 8, 30, 30, Kind.FIRE]])],
         [torch.tensor([[0.0, 0, 64, 64, Kind.SMOKE]])],
-        None,
+        *[None] * 3,
     )
     detection_loss(logits, torch.full((1, 64, 4), 9.0), grid, batch, False).backward()
     assert (logits.grad[..., Kind.FIRE :: 2] != 0).all()
@@ -183,13 +183,13 @@ def test_every_network_learns_a_small_batch(architecture):
         images,
         [torch.tensor([[20.0, 10, 50, 40, kind]]) for kind in Kind],
         [torch.empty(0, 5)] * 2,
-        None,
+        *[None] * 3,
     )
     grid = torch.from_numpy(anchor_grid((96, 64), network.strides))
     optimiser = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)
     for _ in range(15):
         optimiser.zero_grad()
-        logits, offsets = network(images)
+        logits, offsets, _ = network(images)
         detection_loss(logits, offsets, grid, batch, bool(network.best_boxes)).backward()
         optimiser.step()
     cells, kinds = np.divmod(scores_of(logits).flatten(1).argmax(1).numpy(), 2)
@@ -209,10 +209,11 @@ def test_the_papers_sizes_have_the_papers_parameter_counts(architecture, million
 def agree(network, model, image):
     expected = TorchBackend(network.eval()).infer(image[None])
     for name in choice.present():
-        scores, offsets = choice.start(name, model.read_bytes()).infer(image[None])
+        scores, offsets, *masks = choice.start(name, model.read_bytes()).infer(image[None])
         tolerance = 1e-3 if name in choice.ON_CPU else 0.03
         np.testing.assert_allclose(scores, expected[0], atol=tolerance)
         np.testing.assert_allclose(offsets, expected[1], tolerance, 50 * tolerance)
+        np.testing.assert_allclose(masks, expected[2:], atol=50 * tolerance)
 
 
 @pytest.mark.parametrize("architecture", ["yolox", "fsnet"])

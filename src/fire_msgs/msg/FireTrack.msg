@@ -7,7 +7,8 @@ uint8 kind
 uint8 ACTIVE=1
 # Missed, but motion and colour vouch for the predicted box. Not evidence of fire.
 uint8 VIRTUAL=2
-# Missed, weak or under a better track, and still recoverable. The box may be a prediction.
+# Missed, weak, under a better track or not passed by the second look, and still recoverable.
+# The box may be a prediction.
 uint8 INACTIVE=3
 uint8 state
 

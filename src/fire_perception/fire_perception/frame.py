@@ -6,7 +6,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from fire_perception.boxes import Pixels
+from fire_perception.boxes import Ints, Pixels
 
 NS_PER_S = 1_000_000_000
 Size = tuple[int, int]
@@ -20,6 +20,9 @@ class Picture(Protocol):
 
     def bgr(self, size_wh: Size) -> Pixels: ...
 
+    def part(self, xyxy_px: Ints) -> Pixels:
+        """BGR at full resolution."""
+
 
 @dataclass(frozen=True)
 class BgrPicture:
@@ -31,6 +34,10 @@ class BgrPicture:
 
     def bgr(self, size_wh: Size) -> Pixels:
         return resized(self.pixels, size_wh)
+
+    def part(self, xyxy_px: Ints) -> Pixels:
+        left, top, right, bottom = xyxy_px
+        return self.pixels[top:bottom, left:right]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ from fire_perception import MAX_IMAGE_PIXELS
 from fire_perception.boxes import Pixels
 from fire_perception.errors import InputError
 from fire_perception.frame import NS_PER_S
+from fire_perception.masks import StoredMask
 from fire_perception.observation import Detections, Observation, Sight
+from fire_perception.second_look.crops import CROP_SIDE_PX
 from fire_perception.sources.images import decode_image
 
 Make = Callable[..., Any]
@@ -113,6 +115,11 @@ def detections_message(
         found.kinds.tolist(), found.xyxy_px.astype(np.float32), found.scores.tolist(), strict=True
     )
     shown = image if with_image and image is not None else np.empty((0, 0, 3), np.uint8)
+    flames, mask = observation.flames, np.empty(0, np.uint8)
+    if flames and image is not None:
+        mask = cv2.imencode(".png", flames.over(image))[1].ravel()
+    crops = dict(observation.crops or {}) if with_image else {}
+    stacked = np.array(list(crops.values()), np.uint8).reshape(-1, CROP_SIDE_PX, 3)
     return make(
         "fire_msgs/msg/FireDetectionArray",
         header=header,
@@ -125,11 +132,16 @@ def detections_message(
         ],
         loose_boxes=observation.loose_boxes,
         image=image_message(make, header, shown),
+        flame_mask=make(COMPRESSED_IMAGE, header=header, format="mono8; png compressed", data=mask),
+        second_look=with_image and observation.crops is not None,
+        crops=image_message(make, header, stacked),
+        cropped=np.array(list(crops), np.uint16),
     )
 
 
 def observation_of(message: Any) -> Observation:
-    known = [detection for detection in message.detections if detection.kind in (1, 2)]
+    rows = [row for row, detection in enumerate(message.detections) if detection.kind in (1, 2)]
+    known = [message.detections[row] for row in rows]
     found = Detections(
         np.array([detection.box for detection in known], np.float32).reshape(-1, 4),
         np.array([detection.score for detection in known], np.float32),
@@ -145,4 +157,18 @@ def observation_of(message: Any) -> Observation:
         Sight(message.status.sight or Sight.CLEAR),
         message.status.saturated,
         message.loose_boxes,
+        StoredMask(pixels_of(message.flame_mask)[..., 0]) if len(message.flame_mask.data) else None,
+        _crops_of(message, rows) if message.second_look else None,
     )
+
+
+def _crops_of(message: Any, rows: list[int]) -> dict[int, Pixels]:
+    """By the place of each one's detection among `rows`."""
+    if not len(message.cropped):
+        return {}
+    if (message.crops.width, message.crops.height / len(message.cropped)) != (CROP_SIDE_PX,) * 2:
+        raise InputError(f"an observation whose crops are not {CROP_SIDE_PX} pixels square")
+    crops = dict(
+        zip(message.cropped, np.split(pixels_of(message.crops), len(message.cropped)), strict=True)
+    )
+    return {place: crops[row] for place, row in enumerate(rows) if row in crops}

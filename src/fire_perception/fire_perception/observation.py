@@ -1,7 +1,7 @@
 """What the detector gives the tracker."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from fire_perception.boxes import Flags, Floats, Ints, Pixels
 from fire_perception.frame import Size
+from fire_perception.masks import FlameMask
 
 
 class Kind(IntEnum):
@@ -83,3 +84,7 @@ class Observation:
     saturated: bool = False
     # Its detector leaves room around small flames.
     loose_boxes: bool = False
+    # Which pixels burn, with or without a box. None if there is no flame box, or no detector.
+    flames: FlameMask | None = None
+    # For a second look, by the detections' rows. None if they are to count as they are.
+    crops: Mapping[int, Pixels] | None = None

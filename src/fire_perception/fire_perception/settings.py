@@ -99,9 +99,13 @@ class DetectorSettings(Group):
     min_score: float = setting(0.1, "Boxes that score less are dropped.", 0.001, 1)
     nms_iou: float = setting(0.45, "Of two boxes that overlap more, the weaker is dropped.", 0, 1)
     max_boxes: int = setting(300, "More boxes in a frame raise the saturation flag.", 1, 2000)
+    closer_search: bool = setting(
+        True,
+        "With a model that has masks: search at full resolution around flame-like specks.",
+    )
     tiles_per_frame: int = setting(
         0,
-        "Full-resolution tiles also searched in each frame, for 1080p and 4K from altitude.",
+        "Full-resolution tiles also searched in each frame, sweeping the whole picture.",
         0,
         64,
     )

@@ -1,4 +1,4 @@
-"""The one way through: frame, detections, tracks, located fires, fronts, targets."""
+"""The one way through: frame, detections, tracks, second look, fires, fronts, targets."""
 
 from dataclasses import dataclass, replace
 
@@ -14,6 +14,7 @@ from fire_tracking.ground.fire_map import Changes
 from fire_tracking.ground.ground import Ground, Located, Surroundings
 from fire_tracking.ground.pose import CameraPose, NoPoseError, PoseBuffer, PoseState
 from fire_tracking.settings import Settings
+from fire_tracking.tracker.second_look import SecondLook
 from fire_tracking.tracker.tracker import Tracker
 from fire_tracking.tracker.tracks import Tracks
 
@@ -45,6 +46,7 @@ class Pipeline:
     ) -> None:
         settings = settings or Settings()
         self.tracker = Tracker(settings.tracker)
+        self.second_look = SecondLook(settings.tracker)
         self.poses = poses or PoseBuffer(settings.pose, live=True)
         self.ground = Ground(settings.ground, settings.targets, known)
         self.stopwatch = Stopwatch()
@@ -63,6 +65,7 @@ class Pipeline:
 
         with self.stopwatch("track"):
             tracks = self.tracker.update(observation, camera_motion)
+            tracks = self.second_look.judged(observation, tracks, self.tracker.frames == 1)
         with self.stopwatch("locate"):
             pose, state, detail = self._pose(observation)
             located = self.ground.update(observation, tracks, pose, freeze.repeated)

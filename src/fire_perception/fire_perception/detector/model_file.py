@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from fire_perception.detector.anchors import anchor_grid
 from fire_perception.detector.model_info import METADATA_KEY, ModelInfo
@@ -73,7 +73,7 @@ def read_model(path: Path, class_names: str = "") -> ModelFile:
     return ModelFile(path, model.SerializeToString(), info)
 
 
-def write_model(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
+def write_model(model: onnx.ModelProto, info: BaseModel, path: Path) -> None:
     onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
     partial = path.with_suffix(".partial")
     partial.write_bytes(model.SerializeToString())

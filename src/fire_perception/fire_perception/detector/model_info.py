@@ -37,6 +37,8 @@ class ModelInfo(BaseModel, frozen=True):
     )
     # The N of a network that needs no non-maximum suppression.
     best_boxes: PositiveInt | None = None
+    # It has a third output, the cells of a `LearntMask`.
+    masks: bool = False
     calibration: dict[str, Calibration] = {}
     # Kinds of picture, besides colour, that it was trained to judge.
     trained_for: tuple[Literal["grey", "false_colour"], ...] = ()

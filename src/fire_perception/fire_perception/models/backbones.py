@@ -21,6 +21,12 @@ def resnet101(pretrained: bool) -> Backbone:
     return Backbone(stem, (net.layer2, net.layer3, net.layer4), (256, 512, 1024, 2048))
 
 
+def convnext(pretrained: bool) -> Any:
+    return _created(
+        "convnext_atto.d2_in1k", "stem.0", pretrained, "pretrained=false", num_classes=0
+    )
+
+
 def dinov2() -> Any:
     name = "vit_small_patch14_dinov2.lvd142m"
     return _created(name, "patch_embed.proj", True, "teacher=false", dynamic_img_size=True)

@@ -23,7 +23,10 @@ NETWORKS: dict[str, Callable[[bool], Network]] = {
 
 def described(architecture: str, network: Network) -> ModelInfo:
     return ModelInfo(
-        architecture=architecture, strides=network.strides, best_boxes=network.best_boxes
+        architecture=architecture,
+        strides=network.strides,
+        best_boxes=network.best_boxes,
+        masks=network.mask_head is not None,
     )
 
 
@@ -38,5 +41,5 @@ class TorchBackend:
     @torch.inference_mode()
     def infer(self, tensor: np.ndarray) -> list[Floats]:
         device = next(self.network.parameters()).device
-        logits, offsets = self.network(torch.from_numpy(tensor).to(device))
-        return [scores_of(logits).cpu().numpy(), offsets.cpu().numpy()]
+        logits, *rest = self.network(torch.from_numpy(tensor).to(device))
+        return [output.cpu().numpy() for output in (scores_of(logits), *rest)]

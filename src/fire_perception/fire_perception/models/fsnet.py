@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fire_perception.models.backbones import mobilenet, resnet101
-from fire_perception.models.layers import Backbone, DecoupledHead, Network, conv
+from fire_perception.models.layers import Backbone, DecoupledHead, Network, conv, parts_of
 
 HEADS = 4
 GROUP_KERNELS = (3, 5, 7)
@@ -41,10 +41,10 @@ class GroupAttention(nn.Module):
         self.mix = conv(width, width, act=nn.Hardswish)
 
     def forward(self, features: Tensor) -> Tensor:
-        parts = [part.chunk(5, dim=1) for part in self.qkv(features).chunk(3, dim=1)]
+        parts = [parts_of(part, 5, 1) for part in parts_of(self.qkv(features), 3, 1)]
         # Q, K and V share each aggregator, so they go through it as one batch.
         groups = [group(torch.cat([p[i] for p in parts])) for i, group in enumerate(self.groups)]
-        q, k, v = torch.cat(groups, dim=1).flatten(2).unflatten(1, (HEADS, -1)).chunk(3)
+        q, k, v = parts_of(torch.cat(groups, dim=1).flatten(2).unflatten(1, (HEADS, -1)), 3, 0)
         # Equation 10 in GroupMixFormer's form, softmax(K)ᵀV, linear in the number of tokens.
         context = v @ k.softmax(dim=-1).transpose(2, 3)
         attended = (context @ q * q.shape[2] ** -0.5).flatten(1, 2).unflatten(2, features.shape[2:])

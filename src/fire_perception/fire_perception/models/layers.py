@@ -13,6 +13,7 @@ Activation = Callable[..., nn.Module]
 IMAGENET_MEAN_BGR = (103.53, 116.28, 123.675)
 IMAGENET_STD_BGR = (57.375, 57.12, 58.395)
 CONTEST_GAIN = 8.0
+BACKBONE_STRIDES = (4, 8, 16, 32)
 
 
 def conv(
@@ -33,6 +34,12 @@ def scores_of(logits: Tensor) -> Tensor:
     """
     chances = logits.sigmoid()
     return chances[..., : len(Kind)] * chances[..., len(Kind) :]
+
+
+def parts_of(tensor: Tensor, count: int, axis: int) -> list[Tensor]:
+    """Equal parts. `chunk` exports as a sequence, which TensorRT does not read."""
+    size = tensor.shape[axis] // count
+    return [tensor.narrow(axis, part * size, size) for part in range(count)]
 
 
 def doubled(features: Tensor) -> Tensor:
@@ -56,7 +63,7 @@ class Normaliser(nn.Module):
 
 
 class Backbone(nn.Module):
-    """Features at strides 4, 8, 16 and 32."""
+    """Features at each of BACKBONE_STRIDES."""
 
     def __init__(
         self, stem: nn.Module, stages: Iterable[nn.Module], channels: Sequence[int]
@@ -78,7 +85,7 @@ class DecoupledHead(nn.Module):
         self, inputs: int, width: int, stride: int, depth: int = 1, act: Activation = nn.ReLU
     ) -> None:
         super().__init__()
-        self.stride = stride
+        self.inputs, self.stride = inputs, stride
 
         def branch(bias: Sequence[float]) -> nn.Sequential:
             last = nn.Conv2d(width, len(bias), 1)
@@ -98,6 +105,23 @@ class DecoupledHead(nn.Module):
         return self.scores(features).float(), offsets * self.stride
 
 
+class MaskHead(nn.Module):
+    """The cells of a `LearntMask`, from the finest level of the neck and the backbone's there."""
+
+    def __init__(self, inputs: int, width: int = 32) -> None:
+        super().__init__()
+        last = nn.Conv2d(width, 5, 1)
+        nn.init.normal_(last.weight, std=0.01)
+        # Start from "flame is red and not blue, but there is none here".
+        last.bias = nn.Parameter(torch.tensor([-0.5, 0.3, 1.0, -6.0, -3.0]))
+        self.layers = nn.Sequential(
+            conv(inputs, width), conv(width, width, 3), conv(width, width, 3), last
+        )
+
+    def forward(self, levels: list[Tensor]) -> Tensor:
+        return self.layers(torch.cat(levels, dim=1)).float().permute(0, 2, 3, 1)
+
+
 def _rows(features: Tensor) -> Tensor:
     return features.flatten(2).transpose(1, 2)
 
@@ -108,7 +132,7 @@ def contested(levels: Sequence[Tensor]) -> list[Tensor]:
     Convolutions alone take very long to learn to silence all but one of many like cells. This is
     a form of the 3D max filter of Wang et al. (2021), and is trained through.
     """
-    scores, presences = zip(*(level.chunk(2, dim=1) for level in levels), strict=True)
+    scores, presences = zip(*(parts_of(level, 2, 1) for level in levels), strict=True)
     bids = [score.detach() + presence for score, presence in zip(scores, presences, strict=True)]
     out = []
     for i, bid in enumerate(bids):
@@ -127,7 +151,8 @@ class Network(nn.Module):
 
     Takes BGR bytes, shaped (batch, height, width, 3). Gives, for each cell of `anchor_grid`,
     logits for `scores_of` and a box as centre offset and size in pixels. Offsets stay small, so
-    half precision costs them nothing, as it would absolute coordinates.
+    half precision costs them nothing, as it would absolute coordinates. With a mask head, it also
+    gives that head's cells.
     """
 
     def __init__(
@@ -142,13 +167,18 @@ class Network(nn.Module):
         self.best_boxes, self.normalised = best_boxes, Normaliser()
         self.backbone, self.neck, self.heads = backbone, neck, nn.ModuleList(heads)
         self.strides = tuple(head.stride for head in heads)
+        self.finest = BACKBONE_STRIDES.index(self.strides[0])
+        self.mask_head: MaskHead | None = MaskHead(heads[0].inputs + backbone.channels[self.finest])
 
-    def forward(self, image_bgr: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, image_bgr: Tensor) -> list[Tensor]:
         return self.detect(self.backbone(self.normalised(image_bgr)))
 
-    def detect(self, backbone_levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+    def detect(self, backbone_levels: list[Tensor]) -> list[Tensor]:
         levels = self.neck(backbone_levels)
         outputs = [head(level) for head, level in zip(self.heads, levels, strict=True)]
         logits, offsets = zip(*outputs, strict=True)
         maps = contested(logits) if self.best_boxes else logits
-        return torch.cat([_rows(level) for level in maps], dim=1), torch.cat(offsets, dim=1)
+        out = [torch.cat([_rows(level) for level in maps], dim=1), torch.cat(offsets, dim=1)]
+        if self.mask_head:
+            out.append(self.mask_head([levels[0], backbone_levels[self.finest]]))
+        return out

@@ -45,10 +45,10 @@ def message_class(message_type: str) -> Any:
 
 
 def make(message_type: str, /, **fields: Any) -> Any:
-    for name in ("data", "d"):
+    for name, code in (("data", "B"), ("d", "d"), ("cropped", "H")):
         # Any other kind of sequence is checked element by element.
         if isinstance(values := fields.get(name), np.ndarray):
-            fields[name] = array.array("B" if name == "data" else "d")
+            fields[name] = array.array(code)
             fields[name].frombytes(values.view(np.uint8))
     return message_class(message_type)(**fields)
 

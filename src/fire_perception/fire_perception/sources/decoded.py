@@ -3,19 +3,19 @@
 import re
 import threading
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import av
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from fire_perception.boxes import Floats, Pixels
-from fire_perception.frame import Size, resized
+from fire_perception.boxes import Floats, Ints, Pixels
+from fire_perception.frame import Size, resized, size_of
 
 # Scaling the decoder's planes saves making a full-size BGR image, but rounds differently. Where
 # that saves little, convert first: the pixels are then those that a camera topic would carry.
-PLANE_SCALING_FROM = 2.5
+PLANE_SCALING_FROM, PARTS_FROM_WIDTH_PX = 2.5, 1600
 PLANAR = re.compile(r"yuvj?4\d\dp(10le)?")
 # Red's and blue's shares of luma, by FFmpeg's numbers for BT.709 and BT.2020; and BT.601's.
 LUMA_SHARES, USUAL_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}, (0.299, 0.114)
@@ -44,26 +44,50 @@ class DecodedPicture:
     def bgr(self, size_wh: Size) -> Pixels:
         frame, stored_wh = self.frame, self._turned(size_wh)
         if frame.width >= PLANE_SCALING_FROM * stored_wh[0] and PLANAR.fullmatch(frame.format.name):
-            pixels = _from_planes(frame, stored_wh)
+            pixels = _as_bgr(frame, [resized(plane, stored_wh) for plane in _planes(frame)])
         else:
             converter = _per_thread.converter
             converted = converter.reformat(frame, format="bgr24", interpolation="AREA", threads=1)
             pixels = resized(converted.to_ndarray(), stored_wh)
         return np.ascontiguousarray(np.rot90(pixels, self.quarter_turns))
 
+    def part(self, xyxy_px: Ints) -> Pixels:
+        frame, (left, top, right, bottom) = self.frame, xyxy_px.tolist()
+        if frame.width < PARTS_FROM_WIDTH_PX or not PLANAR.fullmatch(frame.format.name):
+            return self._whole[top:bottom, left:right]
+        parts = []
+        for plane in (np.rot90(plane, self.quarter_turns) for plane in _planes(frame)):
+            # Colour is stored for every other pixel, or row, or both.
+            x, y = (
+                round(full / own) for full, own in zip(self.size_wh, size_of(plane), strict=True)
+            )
+            part = plane[top // y : -(-bottom // y), left // x : -(-right // x)]
+            part = cv2.resize(
+                np.ascontiguousarray(part), None, fx=x, fy=y, interpolation=cv2.INTER_NEAREST
+            )
+            parts.append(part[top % y :, left % x :][: bottom - top, : right - left])
+        return _as_bgr(frame, parts)
+
+    @cached_property
+    def _whole(self) -> Pixels:
+        return self.bgr(self.size_wh)
+
     def _turned(self, size_wh: Size) -> Size:
         return (size_wh[1], size_wh[0]) if self.quarter_turns % 2 else size_wh
 
 
-def _from_planes(frame: av.VideoFrame, size_wh: Size) -> Pixels:
-    """Half the time of FFmpeg's scaler, and it keeps colour at every pixel of the result."""
-    deep = frame.format.name.endswith("10le")
-    planes = (
-        np.frombuffer(plane, "<u2" if deep else "u1").reshape(plane.height, -1)[:, : plane.width]
+def _planes(frame: av.VideoFrame) -> list[Pixels]:
+    kind = "<u2" if frame.format.name.endswith("10le") else "u1"
+    return [
+        np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
-    )
-    yuv = cv2.merge([resized(plane, size_wh) for plane in planes])
-    yuv = cv2.convertScaleAbs(yuv, alpha=1 / 4) if deep else yuv
+    ]
+
+
+def _as_bgr(frame: av.VideoFrame, planes: list[Pixels]) -> Pixels:
+    """With the planes scaled first: half the time of FFmpeg's scaler, and colour at every pixel."""
+    yuv = cv2.merge(planes)
+    yuv = yuv if yuv.dtype == np.uint8 else cv2.convertScaleAbs(yuv, alpha=1 / 4)
     return cv2.transform(yuv, _yuv_to_bgr(frame.colorspace, frame.color_range == FULL_RANGE))
 
 

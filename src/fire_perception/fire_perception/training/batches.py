@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from fire_perception.frame import Size, size_of
 from fire_perception.observation import Kind
 from fire_perception.training.canvas import Canvas
 from fire_perception.training.decoys import turn_crowns
+from fire_perception.training.fire_lines import cut_out, paint_stripe, paste_line, paste_speck
 from fire_perception.training.paste import paste, shows_no_flame_in_smoke
 from fire_perception.training.photometric import degraded, relit, relit_in_halves
 from fire_perception.training.pictures import LabelledPicture
@@ -26,6 +28,8 @@ VIEW_WEIGHT = {"aerial": 2.5, "tower": 2.0}
 WILDLAND_WEIGHT = 1.5
 EMPTY_WEIGHT = 0.6
 AUTUMN_SHARE = 0.3
+# Of the crops that paste, the shares with a fire line, a stripe and dark ground; and their specks.
+LINE_SHARE, STRIPE_SHARE, NIGHT_SHARE, SPECKS = 0.3, 0.15, 0.15, 3
 # Unless flames are sometimes seen by the dozen, a field of them is taken for flowers or leaves.
 CROWDED_SHARE, CROWD = 0.04, 20
 GROUND_SIDE_PX = (570, 800)
@@ -41,6 +45,8 @@ class Batch:
     objects: list[Tensor]
     unknown: list[Tensor]
     lessons: Tensor
+    flames: Tensor
+    flames_known: Tensor
 
 
 class Pool:
@@ -94,6 +100,8 @@ class Batches(Dataset[Batch]):
             [torch.tensor(crop.objects, dtype=torch.float32).reshape(-1, 5) for crop in crops],
             [torch.tensor(crop.unknown, dtype=torch.float32).reshape(-1, 5) for crop in crops],
             torch.from_numpy(np.stack([crop.lesson for crop in crops])),
+            torch.from_numpy(np.stack([crop.flames for crop in crops])),
+            torch.from_numpy(np.stack([crop.flames_known for crop in crops])),
         )
 
     def crop(self, rng: np.random.Generator, size_wh: Size) -> Canvas:
@@ -130,6 +138,19 @@ class Batches(Dataset[Batch]):
         canvas.lesson[:] = 0  # The teacher saw nothing of what is pasted.
         if rng.random() < AUTUMN_SHARE:
             turn_crowns(rng, canvas.image)
+        if rng.random() < STRIPE_SHARE:
+            paint_stripe(rng, canvas.image)
+        if rng.random() < NIGHT_SHARE:
+            canvas.image = cv2.convertScaleAbs(canvas.image, alpha=rng.uniform(0.08, 0.5))
+        burning = self.donors[Kind.FIRE]
+        tries = (cut_out(rng, burning.draw(rng)) for _ in range(3 if burning else 0))
+        flame = next((found for found in tries if found is not None), None)
+        if flame is not None and rng.random() < LINE_SHARE:
+            paste_line(rng, canvas, flame)
+            return
+        for _ in range(rng.poisson(SPECKS)):
+            if flame is not None:
+                paste_speck(rng, canvas, flame)
         flames = CROWD if rng.random() < CROWDED_SHARE else 2
         for kind, donors, copies in ((Kind.SMOKE, 0.35, 1), (Kind.FIRE, 2.3, flames)):
             for pool in (self.empty, self.donors[kind]):

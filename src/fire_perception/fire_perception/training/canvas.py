@@ -12,6 +12,7 @@ from fire_perception.frame import Size, resized, size_of
 from fire_perception.observation import Kind
 from fire_perception.sources.images import read_image
 from fire_perception.training.decoys import recoloured
+from fire_perception.training.flame_labels import FLAME, UNKNOWN, taught
 from fire_perception.training.pictures import LabelledPicture
 
 Rect = tuple[int, int, int, int]
@@ -31,13 +32,17 @@ class Canvas:
     unknown: list[list[float]]
     # The pictures' lessons where they lie, and zeros elsewhere.
     lesson: Floats
+    # How much of each pixel is flame, 0 to 255; and 1 where that is known.
+    flames: Pixels
+    flames_known: Pixels
 
     @classmethod
     def blank(cls, size_wh: Size, lesson_depth: int = 0) -> "Canvas":
         width, height = size_wh
         cells = (height // LESSON_STRIDE_PX, width // LESSON_STRIDE_PX, lesson_depth)
         image = np.full((height, width, 3), PADDING_GREY, np.uint8)
-        return cls(image, [], [], np.zeros(cells, np.float16))
+        flames = np.zeros((height, width), np.uint8)
+        return cls(image, [], [], np.zeros(cells, np.float16), flames, np.ones_like(flames))
 
     def add(self, xyxy: Floats, kind: int, within: Rect) -> None:
         seen = np.clip(xyxy, within[:2] * 2, within[2:] * 2)
@@ -53,7 +58,7 @@ class Canvas:
         self, rng: np.random.Generator, picture: LabelledPicture, long_side_px: float, rect: Rect
     ) -> None:
         """Fill `rect` with part of a picture, scaled, stretched a little and perhaps mirrored."""
-        image, xyxy, lesson = _mirrored(rng, picture)
+        image, xyxy, lesson, label = _mirrored(rng, picture)
         source_wh = np.array(size_of(image))
         stretch = np.exp(rng.normal(0, 0.08) * np.array([1, -1]))
         scaled_wh = np.maximum(source_wh * stretch * long_side_px / source_wh.max(), 8).astype(int)
@@ -66,10 +71,18 @@ class Canvas:
             corner = boxes.centres(rng.choice(xyxy)) - window_wh * rng.uniform(0.3, 0.7, 2)
         x, y = np.clip(corner, 0, scaled_wh - window_wh).astype(int)
         (left, top), (width, height) = rect[:2], window_wh.tolist()
-        window = image[y : y + height, x : x + width]
+        source = np.s_[y : y + height, x : x + width]
+        place = np.s_[top : top + height, left : left + width]
+        window = image[source]
         if picture.is_empty and rng.random() < RECOLOURED_SHARE:
             window = recoloured(rng, window)
-        self.image[top : top + height, left : left + width] = window
+        self.image[place] = window
+        if Kind.FIRE not in picture.labelled:
+            self.flames_known[place] = 0
+        elif label is not None:
+            self.flames[place] = resized(cv2.inRange(label, FLAME, FLAME), size_of(image))[source]
+            nearest = cv2.resize(label, size_of(image), interpolation=cv2.INTER_NEAREST_EXACT)
+            self.flames_known[place] = nearest[source] != UNKNOWN
 
         filled = (left, top, left + width, top + height)
         if lesson is not None:
@@ -92,13 +105,15 @@ class Canvas:
 
 def _mirrored(
     rng: np.random.Generator, picture: LabelledPicture
-) -> tuple[Pixels, Floats, Floats | None]:
+) -> tuple[Pixels, Floats, Floats | None, Pixels | None]:
     image, xyxy, lesson = read_image(picture.path), picture.xyxy_px.copy(), picture.lesson
+    label = taught(picture) if Kind.FIRE in picture.kinds else None
     # Seen from above, a flame leans any way.
     chances = (0.5, 0.2 if picture.is_aerial else 0.0)
     for axis, chance in enumerate(chances):
         if rng.random() < chance:
             image = cv2.flip(image, 1 - axis)
+            label = None if label is None else cv2.flip(label, 1 - axis)
             lesson = None if lesson is None else np.flip(lesson, 1 - axis)
             xyxy[:, [axis, axis + 2]] = size_of(image)[axis] - xyxy[:, [axis + 2, axis]]
-    return image, xyxy, lesson
+    return image, xyxy, lesson, label

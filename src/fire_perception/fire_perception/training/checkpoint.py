@@ -47,6 +47,8 @@ def trained_network(path: Path) -> tuple[str, Network]:
         }
     if architecture in NETWORKS:
         network = NETWORKS[architecture](False)
+        if not any(name.startswith("mask_head") for name in weights):
+            network.mask_head = None
         missing = network.load_state_dict(weights, strict=False).missing_keys
         if all(name.endswith("num_batches_tracked") for name in missing):
             return architecture, network
@@ -66,4 +68,5 @@ def first_network(settings: TrainingSettings) -> Network:
         network.backbone = backbone
     elif architecture != settings.architecture:
         raise InputError(f"{start}: is a {architecture}; add --set architecture={architecture}")
+    network.mask_head = network.mask_head or NETWORKS[architecture](False).mask_head
     return network

@@ -35,9 +35,9 @@ class _WithScores(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        logits, offsets = self.network(image)
-        return scores_of(logits), offsets
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        logits, *rest = self.network(image)
+        return scores_of(logits), *rest
 
 
 def traced(module: nn.Module, example: dict[str, Tensor], **options: Any) -> onnx.ModelProto:
@@ -77,19 +77,19 @@ def export(
     model = traced(
         _WithScores(network.cpu()),
         {"image": torch.zeros((1, 352, 640, 3), dtype=torch.uint8)},
-        output_names=["scores", "offsets"],
+        output_names=["scores", "offsets", "flames"] if info.masks else ["scores", "offsets"],
         dynamic_shapes=(cells,),
         optimize=False,
     )
     if data is None:
-        write_model(_halved(model), info, path)
+        write_model(halved(model), info, path)
         return {}
     with _quiet():
         small = quantised(model, _samples(info, data.train))
-    model = _halved(model)
+    model = halved(model)
     eight_bit = small, info.model_copy(update={"precision": "int8"})
     val, results = [with_night(picture) for picture in data.val], {}
-    on_cpu = next(name for name in choice.present() if name in choice.ON_CPU)
+    on_cpu = choice.best_on_cpu()
     for file, (graph, about) in {path: (model, info), int8_path(path): eight_bit}.items():
         results[file] = detected(about, choice.start(on_cpu, graph.SerializeToString()), val)
         write_model(
@@ -98,11 +98,11 @@ def export(
     return results
 
 
-def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+def halved(model: onnx.ModelProto) -> onnx.ModelProto:
     """Stores the filters in half precision, under their own names. Back ends widen them once."""
     graph, widened = model.graph, {}
     for weight in graph.initializer:
-        if weight.name.endswith(".weight") and len(weight.dims) == 4:
+        if weight.name.endswith(".weight") and len(weight.dims) > 1:
             half = numpy_helper.to_array(weight).astype(np.float16)
             weight.CopyFrom(numpy_helper.from_array(half, weight.name))
             widened[weight.name] = f"{weight.name}.float"

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
+from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, max_pool2d, one_hot
 from torchvision.ops import box_convert, box_iou, generalized_box_iou, generalized_box_iou_loss
 
+from fire_perception.masks import LEVEL_UNIT, MID_LEVEL
 from fire_perception.models.layers import scores_of
 from fire_perception.observation import Kind
 from fire_perception.training.batches import Batch
@@ -21,6 +22,9 @@ SLACK_PX = 3.0
 SCORE_WEIGHT, GIOU_WEIGHT, L1_WEIGHT = 2.0, 2.0, 5.0
 # Presence is learnt from the cells that score more than this, in proportion.
 PRESENCE_WEIGHT, CHOICE_WEIGHT, PRESENCE_FROM = 0.5, 2.0, 0.04
+OVERLAP_WEIGHT, PIXEL_WEIGHT, CELL_WEIGHT = 1.0, 4.0, 10.0
+# A cell holds flame if this much of any pixel in it does, so that specks count.
+SPECK_SHARE = 0.15
 
 
 def loosened(xyxy: Tensor) -> Tensor:
@@ -131,3 +135,28 @@ def detection_loss(
     )
     presence_weight = CHOICE_WEIGHT if one_to_one else PRESENCE_WEIGHT
     return (SCORE_WEIGHT * score_loss + presence_weight * presence_loss + box_loss) / count
+
+
+def mask_loss(cells: Tensor, batch: Batch) -> Tensor:
+    """Dice and cross entropy on the pixels, and cross entropy on whether a cell holds any flame.
+
+    Every other pixel of every other row is judged, which teaches as much for a quarter of the work.
+    """
+    cells, device = cells.permute(0, 3, 1, 2), cells.device
+    flames, known = batch.flames.to(device), batch.flames_known.to(device)
+    target, counted = flames[:, ::2, ::2] / 255, known[:, ::2, ::2].float()
+    colours = (batch.images_bgr[:, ::2, ::2].to(device).float() - MID_LEVEL) / LEVEL_UNIT
+    planes = interpolate(cells[:, :4], target.shape[1:], mode="bilinear").permute(0, 2, 3, 1)
+    logits = (planes[..., :3] * colours).sum(-1) + planes[..., 3]
+    pixel_loss = binary_cross_entropy_with_logits(logits, target, counted)
+    # Dice is taken for each crop, so that a thin line weighs as much as a blaze.
+    found, target = logits.sigmoid() * counted, target * counted
+    shared, total = (found * target).sum((1, 2)), (found.square() + target.square()).sum((1, 2))
+    overlap_loss = (1 - (2 * shared + 4) / (total + 4)).mean()
+
+    stride = flames.shape[1] // cells.shape[2]
+    holds = max_pool2d(flames.float(), stride) > SPECK_SHARE * 255
+    # A missed cell costs a fire, and a false one only a closer search.
+    weights = torch.where(holds, 4.0, 1 - max_pool2d(1 - known.float(), stride))
+    cell_loss = binary_cross_entropy_with_logits(cells[:, 4], holds.float(), weights)
+    return OVERLAP_WEIGHT * overlap_loss + PIXEL_WEIGHT * pixel_loss + CELL_WEIGHT * cell_loss

@@ -15,6 +15,7 @@ from fire_perception.observation import Kind
 from fire_perception.sources.images import read_image
 from fire_perception.training.canvas import Canvas
 from fire_perception.training.decoys import painted_warm, roof
+from fire_perception.training.flame_labels import FLAME, taught
 from fire_perception.training.photometric import clouds
 from fire_perception.training.pictures import LabelledPicture
 
@@ -30,24 +31,29 @@ def paste(
 ) -> None:
     """Paste objects of `kind` from the donor; from an empty donor, harmless look-alikes."""
     image = read_image(donor.path)
+    real = not donor.is_empty
+    burning = cv2.inRange(taught(donor), FLAME, FLAME) if real and kind == Kind.FIRE else None
     for _ in range(copies):
-        real = not donor.is_empty
         box = rng.choice(donor.xyxy_px[donor.kinds == kind]) if real else _decoy(rng, image, kind)
         side_px = np.exp(rng.uniform(*np.log(SIDE_RANGE_PX[kind])))
         patch, inner = _cut(image, box, MARGIN[kind], side_px)
+        flames = np.zeros(patch.shape[:2], np.uint8)
+        if burning is not None:
+            flames = _cut(burning, box, MARGIN[kind], side_px)[0]
         # A thin flame in a loose box can shrink to a dull speck, which would teach false alarms.
-        if real and kind == Kind.FIRE and _warmth(patch).sum() < max(4, 0.08 * boxes.areas(inner)):
+        if burning is not None and flames.sum() / FLAME < max(4, 0.08 * boxes.areas(inner)):
             continue
         alpha = _feathered(rng, patch)
         if kind == Kind.FIRE and not real and rng.random() < 0.55:
             crown = painted_warm(rng, patch, 1.0), alpha
             patch, alpha = crown if rng.random() < 0.55 else roof(rng, patch)
         elif kind == Kind.FIRE and rng.random() < 0.6:
-            alpha, inner = _warm_part(patch, inner) or (alpha, inner)
+            matte = flames / np.float32(FLAME) if real else _warmth(patch)
+            alpha, inner = _boxed_part(matte, inner) or (alpha, inner)
         if kind == Kind.SMOKE:
             alpha *= rng.uniform(0.6, 1.0)
         if rng.random() < 0.5:
-            patch, alpha = patch[:, ::-1], alpha[:, ::-1]
+            patch, alpha, flames = patch[:, ::-1], alpha[:, ::-1], flames[:, ::-1]
             inner[[0, 2]] = patch.shape[1] - inner[[2, 0]]
 
         room = np.subtract(size_of(canvas.image), size_of(patch))
@@ -56,7 +62,9 @@ def paste(
         x, y = rng.integers(room + 1)
         if _covers_a_flame(canvas, [x, y, x + patch.shape[1], y + patch.shape[0]]):
             continue
-        under = canvas.image[y : y + patch.shape[0], x : x + patch.shape[1]]
+        place = np.s_[y : y + patch.shape[0], x : x + patch.shape[1]]
+        canvas.flames[place] = np.maximum(canvas.flames[place], flames * np.minimum(1.5 * alpha, 1))
+        under = canvas.image[place]
         under[:] = under + (patch.astype(np.float32) - under) * alpha[..., None]
         whole = (0, 0, *size_of(canvas.image))
         if real:
@@ -64,7 +72,7 @@ def paste(
         if real and kind == Kind.FIRE:
             canvas.unknown.append([x, y, x + patch.shape[1], y + patch.shape[0], Kind.SMOKE])
         if kind == Kind.FIRE and rng.random() < WISP_SHARE[real]:
-            _add_wisp(rng, canvas, inner + (x, y) * 2)
+            add_wisp(rng, canvas, inner + (x, y) * 2)
 
 
 def shows_no_flame_in_smoke(picture: LabelledPicture) -> bool:
@@ -75,7 +83,7 @@ def shows_no_flame_in_smoke(picture: LabelledPicture) -> bool:
     return Kind.FIRE in picture.labelled and not boxes.intersections(smoke, fire).any()
 
 
-def _add_wisp(rng: np.random.Generator, canvas: Canvas, flame: Floats) -> None:
+def add_wisp(rng: np.random.Generator, canvas: Canvas, flame: Floats) -> None:
     """Thin painted smoke that veils the flame and trails away. It is not taught as smoke."""
     centre, radius_px = boxes.centres(flame), boxes.sizes(flame).max() / 2 + 3
     length_px = min(radius_px * rng.uniform(4, 10), 90)
@@ -142,11 +150,11 @@ def _feathered(rng: np.random.Generator, patch: Pixels) -> Floats:
     return np.clip((1 - radius) * (1.8 + 3 * clouds(rng, (width, height), 5)), 0, 1)
 
 
-def _warm_part(patch: Pixels, inner: Floats) -> tuple[Floats, Floats] | None:
-    """A matte of the flame alone, and its box, if the colours show one."""
-    alpha = np.zeros(patch.shape[:2], np.float32)
+def _boxed_part(matte: Floats, inner: Floats) -> tuple[Floats, Floats] | None:
+    """The matte inside the box and its own extent, if there is enough of it."""
+    alpha = np.zeros_like(matte)
     left, top, right, bottom = np.maximum(inner.round().astype(int), 0)
-    alpha[top:bottom, left:right] = _warmth(patch[top:bottom, left:right])
+    alpha[top:bottom, left:right] = matte[top:bottom, left:right]
     solid = alpha > 0.4
     if solid.sum() < max(6, 0.15 * boxes.areas(inner)):
         return None

@@ -10,6 +10,9 @@ import numpy as np
 from fire_perception.boxes import Floats, Ints
 from fire_perception.observation import Kind
 
+# As COCO stores one: polygons, each of x and y in turn, or run lengths.
+Segmentation = list[list[float]] | dict[str, Any]
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledPicture:
@@ -22,6 +25,8 @@ class LabelledPicture:
     tags: dict[str, Any] = field(default_factory=dict)
     # How a teacher describes it: a grid over the whole picture, with a vector for each place.
     lesson: Floats | None = None
+    # The flames' pixels, where the labels draw them.
+    flame_shapes: list[Segmentation] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:

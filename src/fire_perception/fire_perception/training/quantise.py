@@ -77,11 +77,11 @@ def quantised(model: onnx.ModelProto, samples: list[np.ndarray]) -> onnx.ModelPr
 
 
 def _last_layers(graph: onnx.GraphProto) -> list[str]:
-    """The layers that give scores and boxes, and all that follows them, which stay in float."""
+    """The last layer of each head, and all that follows it, which stay in float."""
     activated = {node.input[0] for node in graph.node if node.op_type == "Relu"}
     names, outputs = [], set[str]()
     for node in graph.node:
-        in_head = node.op_type == "Conv" and "heads" in node.input[1]
+        in_head = node.op_type == "Conv" and "head" in node.input[1]
         if (in_head and node.output[0] not in activated) or outputs.intersection(node.input):
             names.append(node.name)
             outputs.update(node.output)

@@ -9,8 +9,12 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from fire_perception import boxes
+from fire_perception.frame import size_of
 from fire_perception.observation import Detections, Kind
-from fire_perception.training.pictures import LabelledPicture
+from fire_perception.segmentation import SURE_SCORE
+from fire_perception.sources.images import read_image
+from fire_perception.training.flame_labels import drawn
+from fire_perception.training.pictures import LabelledPicture, Segmentation
 
 Results = Sequence[tuple[LabelledPicture, Detections]]
 
@@ -76,6 +80,29 @@ def breakdown(results: Results) -> dict[str, dict[str, float]]:
         table[name] = row
     table["all"]["aerial_hits"] = aerial_hits(results)
     return table
+
+
+def mask_scores(
+    pictures: Sequence[LabelledPicture],
+    found: Sequence[Detections],
+    shapes: Sequence[Sequence[list[Segmentation]]],
+) -> dict[str, float]:
+    """The mean IoU of flame pixels, in percent, over the pictures whose labels draw any.
+
+    A picture's flames are those of its boxes that score SURE_SCORE. A box with no shape is filled.
+    """
+    ious = []
+    for picture, boxed, own in zip(pictures, found, shapes, strict=True):
+        if picture.flame_shapes:
+            size_wh = size_of(read_image(picture.path))
+            truth = drawn(picture.flame_shapes, size_wh, picture.path)
+            rows = np.flatnonzero((boxed.kinds == Kind.FIRE) & (boxed.scores >= SURE_SCORE))
+            filled = boxed.xyxy_px[:, [0, 1, 2, 1, 2, 3, 0, 3]].tolist()
+            parts = [shape for row in rows.tolist() for shape in own[row] or [[filled[row]]]]
+            mask = drawn(parts, size_wh, picture.path)
+            if truth.any():
+                ious.append(np.count_nonzero(mask & truth) / np.count_nonzero(mask | truth))
+    return {"mask_iou": 100 * float(np.mean(ious))} if ious else {}
 
 
 def _as_coco(pictures: Sequence[tuple[boxes.Floats, boxes.Floats]]) -> COCO:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,12 +15,18 @@ from torch.utils.data import DataLoader
 
 from fire_perception.detector.anchors import anchor_grid
 from fire_perception.errors import InputError
-from fire_perception.models.catalogue import NETWORKS, TorchBackend, described
+from fire_perception.models.catalogue import TorchBackend, described
 from fire_perception.models.layers import Network
 from fire_perception.training.batches import Batch, Batches
-from fire_perception.training.checkpoint import first_network, read_checkpoint, write_checkpoint
+from fire_perception.training.checkpoint import (
+    first_network,
+    read_checkpoint,
+    trained_network,
+    write_checkpoint,
+)
 from fire_perception.training.datasets.dataset import Dataset
-from fire_perception.training.loss import detection_loss
+from fire_perception.training.hardware import fastest_precision, quicken_depthwise
+from fire_perception.training.loss import detection_loss, mask_loss
 from fire_perception.training.muon import Muon
 from fire_perception.training.pictures import LabelledPicture
 from fire_perception.training.scoring import Results, headline
@@ -41,7 +46,7 @@ class Trainer:
     def __init__(self, data: Dataset, settings: TrainingSettings, checkpoint: Path) -> None:
         self.data, self.settings, self.checkpoint = data, settings, checkpoint
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.precision = _fastest_precision(self.device)
+        self.precision = fastest_precision(self.device)
         torch.manual_seed(settings.seed)
         saved = read_checkpoint(checkpoint) if checkpoint.exists() else None
         if saved and (
@@ -50,7 +55,7 @@ class Trainer:
         ):
             changed = "another network, data set, teacher or frozen backbone"
             raise InputError(f"{checkpoint}: was trained with {changed}; choose a new --out")
-        network = NETWORKS[settings.architecture](False) if saved else first_network(settings)
+        network = trained_network(checkpoint)[1] if saved else first_network(settings)
         self.network: Network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = AveragedModel(self.network, multi_avg_fn=_blend, use_buffers=True).eval()
         self._lighten()
@@ -101,9 +106,7 @@ class Trainer:
             self.network.backbone.get_submodule("stem.1").eval().requires_grad_(False)
         if not self.settings.backbone_rate_share:
             self.network.backbone.eval().requires_grad_(False)
-        for layer in self.network.modules() if self.device.type == "cpu" else ():
-            if isinstance(layer, torch.nn.Conv2d) and layer.groups > 1:
-                vars(layer)["forward"] = partial(_in_float32, layer)
+        quicken_depthwise(self.network, self.device)
 
     def _parameter_groups(self, matrices: bool) -> list[dict[str, Any]]:
         """The filters that mix channels, or the rest: norms, depthwise filters, last layers."""
@@ -151,10 +154,11 @@ class Trainer:
         with torch.autocast(self.device.type, self.precision, enabled=bool(self.precision)):
             images = self.network.normalised(batch.images_bgr.to(self.device))
             levels = self.network.backbone(images)
-            logits, offsets = self.network.detect(levels)
+            logits, offsets, *masks = self.network.detect(levels)
             lessons = batch.lessons.to(self.device)
             loss = self.learners["pupil"](levels, lessons) if self.settings.teacher else 0
         loss += detection_loss(logits, offsets, grid, batch, bool(self.network.best_boxes))
+        loss += sum(mask_loss(cells, batch) for cells in masks)
         if not loss.isfinite():
             raise InputError(f"training diverged at step {self.step}; lower learning_rate")
         return loss.item(), list(torch.autograd.grad(self.scaler.scale(loss), self.weights))
@@ -206,22 +210,8 @@ def _what_learns(settings: TrainingSettings) -> tuple[object, ...]:
     return settings.architecture, settings.teacher, frozen
 
 
-def _in_float32(layer: torch.nn.Conv2d, features: Tensor) -> Tensor:
-    """A CPU takes up to 60 times as long over a depthwise filter's gradient in bfloat16."""
-    with torch.autocast("cpu", enabled=False):
-        return torch.nn.Conv2d.forward(layer, features.float()).to(features.dtype)
-
-
 def _blend(averaged: Any, current: Any, count: Tensor | int) -> None:
     """A moving average whose memory grows with the run, up to 500 steps."""
     share = max(0.002, 10 / (int(count) + 20))
     for old, new in zip(averaged, current, strict=True):
         old.copy_(old.lerp(new, share) if old.is_floating_point() else new)
-
-
-def _fastest_precision(device: torch.device) -> torch.dtype | None:
-    """The half-precision type that the hardware computes in, if any."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None

@@ -132,6 +132,40 @@ def clips(
 
 
 @bench.command()
+def alarms(
+    videos: Annotated[
+        list[Path] | None, Argument(help="Videos, or folders of frames, with no fire or smoke.")
+    ] = None,
+    fire: Annotated[
+        list[Path] | None, Option(metavar="VIDEO", help="One that shows flame; may be repeated.")
+    ] = None,
+    model: Model = None,
+    pairs: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting.")
+    ] = None,
+) -> None:
+    """False tracks and alerts an hour without fire; frames covered and first alert with it."""
+    from fire_perception.detector.loading import load_detector
+    from fire_perception.process import tune_for_frames
+    from fire_tracking.evaluation.alarm_bench import coverage, false_alarms, watched
+    from fire_tracking.records.config import read_settings
+    from fire_tracking.settings import Settings
+
+    if not videos and not fire:
+        raise InputError("give videos without fire, or --fire VIDEO, or both")
+    tune_for_frames()
+    settings = read_settings(Settings, None, pairs or (), {"detector.model": model})
+    detector = load_detector(settings.detector)
+    for title, paths, scored in (("No fire", videos, false_alarms), ("Fire", fire, coverage)):
+        cameras = {
+            str(p): settings.camera.model_copy(update={"source": str(p)}) for p in paths or ()
+        }
+        if cameras:
+            clips = {name: watched(camera, detector, settings) for name, camera in cameras.items()}
+            print(f"\n{title}\n\n{table(scored(clips), 2)}", flush=True)
+
+
+@bench.command()
 def ground(
     flights: Annotated[int, Option(min=1, help="Simulated flights, from seed 2000.")] = 40,
 ) -> None:

@@ -8,13 +8,14 @@ from fire_perception.errors import InputError, needs_extra
 from fire_perception.mot.sequence import sequences_in
 from fire_perception.mot.table import BoxTable, read_boxes
 from fire_perception.mot.truth import Truth, read_truth
+from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order
 from fire_tracking.display import table
 from fire_tracking.records.kinds import bag_parts
 
 
 def print_scores(truth: Path, tracks: Path, as_json: bool, first_frame: int | None) -> None:
     truth.stat(), tracks.stat()
-    if truth.suffix.lower() == ".json":
+    if ".json" in (truth.suffix.lower(), tracks.suffix.lower()):
         rows, total, parts = _detection_scores(truth, tracks), "all", "parts"
     else:
         from fire_tracking.evaluation.mot_scores import COMBINED, score_sequences
@@ -36,13 +37,21 @@ def print_scores(truth: Path, tracks: Path, as_json: bool, first_frame: int | No
 def _detection_scores(truth: Path, results: Path) -> dict[str, dict[str, float]]:
     with needs_extra("eval"):
         from fire_perception.training.datasets.coco import read_coco, read_coco_results
-        from fire_perception.training.scoring import breakdown
+        from fire_perception.training.datasets.mask_pictures import mask_pairs, read_mask_pictures
+        from fire_perception.training.scoring import breakdown, mask_scores
         from fire_perception.training.validation import with_night
 
-    pictures = [
-        with_night(picture) if picture.path.exists() else picture for picture in read_coco(truth)
-    ]
-    return breakdown(list(zip(pictures, read_coco_results(results, pictures), strict=True)))
+    if not truth.is_dir():
+        pictures = read_coco(truth)
+    elif pairs := mask_pairs(truth, files_in_order(truth.rglob("*"), IMAGE_SUFFIXES)):
+        pictures = read_mask_pictures(pairs)
+    else:
+        raise InputError(f"{truth}: holds no pictures with masks; for boxes, give the COCO file")
+    pictures = [with_night(picture) if picture.path.exists() else picture for picture in pictures]
+    found, shapes = read_coco_results(results, pictures, truth if truth.is_dir() else None)
+    scores = breakdown(list(zip(pictures, found, strict=True)))
+    scores["all"] |= mask_scores(pictures, found, shapes)
+    return scores
 
 
 def _pairs(truth: Path, tracks: Path, first_frame: int | None) -> dict[str, tuple[Truth, BoxTable]]:

@@ -116,6 +116,9 @@ def detect(
     min_score: Annotated[
         float | None, Option(metavar="S", help="Drop boxes below this. Default: 0.01.")
     ] = None,
+    masks: Annotated[
+        bool, Option("--masks", help="Give each flame's pixels too, as a COCO segmentation.")
+    ] = False,
     model: Model = None,
     config: Config = None,
     pairs: Pairs = None,
@@ -127,21 +130,20 @@ def detect(
     from fire_tracking.settings import Settings
 
     options = {"detector.model": model, "detector.min_score": min_score}
-    detect_pictures(
-        images, out, read_settings(Settings, config, pairs or (), options).detector, overwrite
-    )
+    detector = read_settings(Settings, config, pairs or (), options).detector
+    detect_pictures(images, out, detector, masks, overwrite)
 
 
 @app.command("eval")
 def evaluate(
     truth: Annotated[
-        Path, Argument(help="A truth file, a folder of sequences, a bag, or a COCO file.")
+        Path, Argument(help="A truth file, a bag, a COCO file, or a folder of sequences or masks.")
     ],
     tracks: Annotated[Path, Argument(help="A tracks file, a folder of them, or COCO results.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
     first_frame: FirstFrame = None,
 ) -> None:
-    """Score tracks with TrackEval, or detections with pycocotools."""
+    """Score tracks with TrackEval, or boxes and masks with pycocotools."""
     from fire_tracking.cli.evaluate import print_scores
 
     print_scores(truth, tracks, as_json, first_frame)
@@ -177,7 +179,7 @@ def convert(
 @app.command()
 def train(
     data: Annotated[
-        Path, Argument(help="A COCO, YOLO, VOC or MOTChallenge folder, or a COCO file.")
+        Path, Argument(help="A COCO, YOLO, VOC, MOTChallenge or mask folder, or a COCO file.")
     ],
     out: Annotated[
         Path, Option(metavar="DIR", help="For the model. A run found there is resumed.")
@@ -185,14 +187,17 @@ def train(
     tc: Annotated[
         bool, Option("--tc", help="Train the tracker's TC network, not the detector.")
     ] = False,
+    second_look: Annotated[
+        bool, Option("--second-look", help="Train the second look, not the detector.")
+    ] = False,
     steps: Annotated[int | None, Option(metavar="N", help="Batches to train on.")] = None,
     config: Config = None,
     pairs: Pairs = None,
 ) -> None:
-    """Train a detector on labelled pictures, or TC on tracks."""
-    from fire_tracking.cli.train import train_detector, train_tc
+    """Train a detector or the second look on labelled pictures, or TC on tracks."""
+    from fire_tracking.cli.train import train_detector, train_second_look, train_tc
 
-    (train_tc if tc else train_detector)(
+    (train_tc if tc else train_second_look if second_look else train_detector)(
         data, out, config, [*(pairs or ()), *([f"steps={steps}"] * (steps is not None))]
     )
 

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fire_perception.detector.loading import load_detector
 from fire_perception.errors import InputError, needs_extra
 from fire_perception.mot.sequence import sequences_in
 from fire_perception.process import tune_for_frames
-from fire_perception.settings import validated
+from fire_perception.settings import DetectorSettings, validated
 from fire_perception.training.datasets.dataset import Dataset, read_dataset
-from fire_perception.training.settings import TrainingSettings
-from fire_tracking.display import progress, table
+from fire_perception.training.settings import SecondLookSettings, TrainingSettings
+from fire_tracking.display import exhaust, progress, table
 from fire_tracking.records.config import given_values, read_settings
 
 if TYPE_CHECKING:
@@ -74,6 +75,31 @@ def _export(
         print(f"\n{path}, on the validation pictures:\n\n{table(breakdown(detections))}")
     if not results:
         print(f"Wrote {out}. Its scores are not calibrated; --data does that.")
+
+
+def train_second_look(data: Path, out: Path, config: Path | None, pairs: list[str]) -> None:
+    with needs_extra("train"):
+        from fire_perception.training.second_look.trainer import SecondLookTrainer
+
+    settings, model = read_settings(SecondLookSettings, config, pairs), out / "second_look.onnx"
+    if model.exists() and not (out / "second_look.pt").exists():
+        raise InputError(f"{model}: already exists; choose another --out")
+    tune_for_frames()
+    dataset = read_dataset(data, settings, out / "frames")
+    # Weak boxes too, since a track can start on what the detector only sometimes believes.
+    weak = DetectorSettings(model=settings.detector, min_score=0.03, closer_search=False, threads=1)
+    detector = load_detector(weak)
+    out.mkdir(parents=True, exist_ok=True)
+    trainer = SecondLookTrainer(settings, out)
+    pictures = len(dataset.train) + len(dataset.val) + settings.pastes
+    exhaust("Mining crops", trainer.mine(dataset, detector), pictures)
+    with progress("Training", settings.steps, trainer.step) as advance:
+        for loss in trainer.losses():
+            advance(f"loss {loss:.2f}")
+    trainer.export(model)
+    if scores := trainer.scores():
+        print(f"On the validation pictures:\n\n{table(scores)}\n")
+    print(f"Use it with: --set tracker.second_look_model={model}")
 
 
 def train_tc(data: Path, out: Path, config: Path | None, pairs: list[str]) -> None:

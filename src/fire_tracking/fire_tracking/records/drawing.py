@@ -1,4 +1,4 @@
-"""Marks tracks on a picture."""
+"""Marks tracks and flames on a picture."""
 
 import cv2
 import numpy as np
@@ -11,15 +11,21 @@ from fire_tracking.tracker.tracks import State
 
 # Colours that stand out from both flame and forest.
 COLOURS_BGR = {Kind.FIRE: (255, 255, 0), Kind.SMOKE: (255, 150, 200)}
+MASK_BGR = (0, 255, 0)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def marked_up(picture_bgr: Pixels, assessment: Assessment) -> Pixels:
-    """A copy, at any size. A virtual box is drawn by its corners only."""
+    """A copy, at any size, with flame pixels outlined. A virtual box has its corners only."""
     image, observation = picture_bgr.copy(), assessment.observation
     tracks, fire_ids = assessment.tracks, assessment.located.fire_ids
     scale = np.tile(np.divide(size_of(image), observation.source_wh), 2)
     line, size = 1 + (image.shape[1] > 900), max(image.shape[1] / 2600, 0.33)
+    if observation.flames and Kind.FIRE in tracks.kinds[tracks.shown]:
+        outlines = cv2.findContours(
+            cv2.dilate(observation.flames.over(image), None), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+        )[0]
+        cv2.drawContours(image, outlines, -1, MASK_BGR, 1)
     for row in np.flatnonzero(tracks.shown):
         kind = Kind(tracks.kinds[row])
         left, top, right, bottom = (

@@ -14,6 +14,7 @@ _OCSORT: dict[str, Any] = {
     "pfm": False,
     "has": False,
     "vtg": False,
+    "second_look": False,
     "high_score": 0.6,
     "low_score": 0.6,
     "start_score": 0.6,
@@ -81,6 +82,13 @@ class TrackerSettings(Group):
     )
     cues_for_weak: bool = setting(False, "Use TC and PFM for boxes below high_score too.")
     tc_model: str = setting("fire", "TC's weights: `fire`, `generic` or an ONNX file.")
+
+    second_look: bool = setting(
+        False, "Show a track only once a classifier has checked it at full resolution."
+    )
+    second_look_model: str = setting(
+        "", "That classifier's ONNX file, in place of the shipped one."
+    )
 
     high_score: float = setting(0.5, "Boxes from this score are matched first.", 0, 1)
     low_score: float = setting(0.1, "Boxes from this score can continue a track.", 0, 1)

@@ -12,7 +12,8 @@ class State(IntEnum):
     ACTIVE = 1
     # Missed, but TC and PFM vouch for the predicted box. Never evidence of fire.
     VIRTUAL = 2
-    # Missed, weak or under a better track, and still recoverable. The box may be a prediction.
+    # Missed, weak, under a better track or not passed by the second look, and still recoverable.
+    # The box may be a prediction.
     INACTIVE = 3
 
 

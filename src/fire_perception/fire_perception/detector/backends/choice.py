@@ -30,6 +30,10 @@ def present() -> list[str]:
     return [name for name in FASTEST_FIRST if obstacle(name) is None]
 
 
+def best_on_cpu() -> str:
+    return next((name for name in ON_CPU if not obstacle(name)), ON_CPU[-1])
+
+
 def start(name: str, model: bytes, threads: int = 0, streams: int = 1) -> Backend:
     """`streams` is the number of threads that will call it at once."""
     if name == "openvino":

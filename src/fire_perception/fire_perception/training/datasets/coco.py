@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from fire_perception import boxes
 from fire_perception.errors import InputError
 from fire_perception.observation import Detections, Kind, kind_named
 from fire_perception.text import read_text
-from fire_perception.training.pictures import LabelledPicture, boxes_and_kinds
+from fire_perception.training.pictures import LabelledPicture, Segmentation, boxes_and_kinds
 
 Id = int | str
 Parsed = TypeVar("Parsed")
@@ -23,11 +23,23 @@ class _Image(BaseModel, extra="allow"):
     labelled_classes: list[str] | None = None
 
 
+class _RunLengths(BaseModel):
+    size: tuple[PositiveInt, PositiveInt]
+    counts: str | list[NonNegativeInt]
+
+
 class _Box(BaseModel, allow_inf_nan=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float, float, float, float]
     score: float = 1.0
+    file_name: str = ""
+    segmentation: list[list[float]] | _RunLengths | None = None
+
+    @property
+    def shapes(self) -> list[Segmentation]:
+        shape = self.segmentation
+        return [shape.model_dump() if isinstance(shape, _RunLengths) else shape] if shape else []
 
 
 class _Category(BaseModel):
@@ -45,10 +57,13 @@ def read_coco(path: Path) -> list[LabelledPicture]:
     labels = _parsed(path, TypeAdapter(_Labels))
     kinds = {category.id: kind_named(category.name) for category in labels.categories}
     rows: dict[Id, list[Any]] = defaultdict(list)
+    shapes: dict[Id, list[Segmentation]] = defaultdict(list)
     for box in labels.annotations:
         if box.category_id not in kinds:
             raise InputError(f"{path}: a box has category {box.category_id}, which is not listed")
         rows[box.image_id].append((box.bbox, kinds[box.category_id]))
+        if kinds[box.category_id] == Kind.FIRE:
+            shapes[box.image_id] += box.shapes
     folder = _image_folder(path, labels.images[0].file_name) if labels.images else path.parent
     pictures = []
     for image in labels.images:
@@ -62,21 +77,36 @@ def read_coco(path: Path) -> list[LabelledPicture]:
                 found,
                 frozenset(kind for kind in labelled if kind is not None),
                 image.model_dump(),
+                flame_shapes=shapes[image.id],
             )
         )
     return pictures
 
 
-def read_coco_results(path: Path, pictures: list[LabelledPicture]) -> list[Detections]:
-    """For each picture of `read_coco`, its detections. Category 1 is fire and 2 is smoke."""
-    rows: dict[Id, list[Any]] = {picture.tags["id"]: [] for picture in pictures}
+def read_coco_results(
+    path: Path, pictures: list[LabelledPicture], folder: Path | None = None
+) -> tuple[list[Detections], list[list[list[Segmentation]]]]:
+    """For each picture: its detections, and each one's shapes. Category 1 is fire and 2 is smoke.
+
+    Pictures are those of `read_coco`, known by their ids, or of a `folder`, known by their names.
+    """
+    keys = [p.path.relative_to(folder).as_posix() if folder else p.tags["id"] for p in pictures]
+    found: dict[Id, list[_Box]] = {key: [] for key in keys}
     for box in _parsed(path, TypeAdapter(list[_Box])):
-        if box.image_id not in rows or box.category_id not in (1, 2):
-            what = f"image {box.image_id}, category {box.category_id}"
+        key = box.file_name if folder else box.image_id
+        if key in found and box.category_id in (1, 2):
+            found[key].append(box)
+        elif not (folder and (folder / box.file_name).is_file()):  # The masks are pictures too.
+            what = f"image {key or box.image_id}, category {box.category_id}"
             raise InputError(f"{path}: has a box for {what}, which the truth does not have")
-        rows[box.image_id].append([*box.bbox, box.score, int(box.category_id) - 1])
-    tables = (np.array(rows[picture.tags["id"]]).reshape(-1, 6) for picture in pictures)
-    return [Detections(boxes.from_ltwh(t[:, :4]), t[:, 4], t[:, 5].astype(int)) for t in tables]
+    tables = (
+        np.array([[*b.bbox, b.score, int(b.category_id) - 1] for b in found[key]]).reshape(-1, 6)
+        for key in keys
+    )
+    return (
+        [Detections(boxes.from_ltwh(t[:, :4]), t[:, 4], t[:, 5].astype(int)) for t in tables],
+        [[box.shapes for box in found[key]] for key in keys],
+    )
 
 
 def _parsed(path: Path, shape: TypeAdapter[Parsed]) -> Parsed:

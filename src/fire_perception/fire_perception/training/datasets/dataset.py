@@ -13,11 +13,13 @@ from fire_perception.frame import size_of
 from fire_perception.mot.sequence import sequences_in
 from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order, read_image
 from fire_perception.training.datasets.coco import read_coco
+from fire_perception.training.datasets.mask_pictures import mask_pairs, read_mask_pictures
 from fire_perception.training.datasets.mot import read_mot
 from fire_perception.training.datasets.voc import read_voc
 from fire_perception.training.datasets.yolo import label_file, read_yolo
+from fire_perception.training.flame_labels import drawn
 from fire_perception.training.pictures import LabelledPicture, boxes_and_kinds
-from fire_perception.training.settings import TrainingSettings
+from fire_perception.training.settings import DataSettings
 
 log = logging.getLogger("firetrack")
 
@@ -31,7 +33,7 @@ class Dataset:
     val: list[LabelledPicture]
 
 
-def read_dataset(path: Path, settings: TrainingSettings, cache: Path) -> Dataset:
+def read_dataset(path: Path, settings: DataSettings, cache: Path) -> Dataset:
     """A `test` split is left alone, so that it can still be scored on."""
     pictures = _pictures(path, settings.classes, cache)
     if settings.leave_out:
@@ -73,8 +75,10 @@ def _pictures(path: Path, classes: str, cache: Path) -> list[tuple[LabelledPictu
         pictures = read_voc(labels, images)
     elif labels := [f for f in files_in_order(files, [".json"]) if b'"images"' in f.read_bytes()]:
         return [(picture, _split(file, path)) for file in labels for picture in read_coco(file)]
+    elif pairs := mask_pairs(path, images):
+        pictures = read_mask_pictures(pairs)
     else:
-        raise InputError(f"{path}: holds no COCO, YOLO, VOC or MOTChallenge labels")
+        raise InputError(f"{path}: holds no COCO, YOLO, VOC or MOTChallenge labels, and no masks")
     return [(picture, _split(picture.path.parent, path)) for picture in pictures]
 
 
@@ -107,6 +111,7 @@ def _checked(pictures: Sequence[LabelledPicture]) -> list[LabelledPicture]:
     checked, dropped, total = [], [], sum(len(picture.kinds) for picture in pictures)
     for picture in pictures:
         image = read_image(picture.path)
+        drawn(picture.flame_shapes, size_of(image), picture.path)
         xyxy = boxes.clipped(picture.xyxy_px, size_of(image))
         usable = np.all(boxes.sizes(xyxy) >= 1, axis=1)
         dropped += [picture.path] * int(np.sum(~usable))

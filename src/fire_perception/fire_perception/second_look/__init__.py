@@ -1,0 +1,1 @@
+"""A stronger classifier's opinion of what the detector found, from full-resolution crops."""
