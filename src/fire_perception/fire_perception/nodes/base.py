@@ -24,7 +24,7 @@ from rclpy.signals import SignalHandlerOptions
 from fire_perception.command_line import hide_secrets_from_ps
 from fire_perception.errors import BAD_INPUT, InputError, one_line
 from fire_perception.nodes.shared_memory import dead_ports_held, mark_our_ports
-from fire_perception.process import tune_for_frames
+from fire_perception.process import stop_signals, tune_for_frames
 from fire_perception.settings import AnyGroup, declared, flattened, validated
 from fire_perception.sources.address import without_secrets
 
@@ -194,7 +194,7 @@ def run(build: Callable[[], FireNode]) -> None:
     hide_secrets_from_ps()
     tune_for_frames()
     signalled = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in stop_signals():
         signal.signal(number, lambda *_: signalled.set())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
