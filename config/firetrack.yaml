@@ -324,11 +324,14 @@
     ## The height of the tallest trees. (0 to 120)
     # guidance.canopy_m: 40.0
 
-    ## Above the ground, unless the pilot was higher. (10 to 3000)
+    ## Above the ground, unless the pilot or the floor is higher. (10 to 3000)
     # guidance.max_height_m: 120.0
 
     ## From where the pilot handed over. (10 to 10000)
     # guidance.max_distance_m: 500.0
+
+    ## An orbit ends when a crewed aircraft will come this near. (100 to 20000)
+    # guidance.traffic_m: 1000.0
 
     ## A map or pose this old is stale, and the aircraft holds. (0.1 to 10)
     # guidance.stale_s: 1.0

@@ -7,6 +7,7 @@ import pytest
 from fire_tracking.flight import px4
 from fire_tracking.flight.autopilot import FlightMode
 from fire_tracking.flight.guidance import Guidance, MappedFire, Mode, Situation
+from fire_tracking.flight.hazards import Hazards
 from fire_tracking.flight.settings import GuidanceSettings
 from fire_tracking.ground import frames
 from fire_tracking.ground.pose import Fix
@@ -16,8 +17,8 @@ from scenario import ORIGIN
 DT_S, LIMITS = 0.1, GuidanceSettings()
 
 
-def fire(east, north, radius_m=5.0, head=None):
-    return MappedFire(np.array([east, north, 0.0]), radius_m, head)
+def fire(east, north, radius_m=5.0, head=None, up=0.0, smoke=False):
+    return MappedFire(np.array([east, north, up], float), radius_m, head, smoke)
 
 
 class Loop:
@@ -44,7 +45,9 @@ class Loop:
             self.fix,
         )
         mode = FlightMode.of(SimpleNamespace(**vehicle.status()))
-        return replace(Situation(state, 0, mode, 0, self.fires, ORIGIN, 0), **self.faults)
+        return replace(
+            Situation(state, 0, mode, 0, self.fires, ORIGIN, 0, Hazards()), **self.faults
+        )
 
     def ask(self, fire_id=1):
         return self.guidance.select(Mode.ORBIT, fire_id, False, self.situation())
@@ -77,7 +80,10 @@ class Loop:
         limits, last, slack = self.limits, self.last, 1e-6
         assert self.vehicle.nav_state == px4.OFFBOARD
         assert np.isfinite([*point.position, *point.velocity, point.yaw_rad]).all()
-        assert np.linalg.norm(point.velocity[:2]) <= limits.max_speed_m_s + slack
+        speed_m_s, before_m_s = (
+            np.linalg.norm(p.velocity[:2]) for p in (point, last or self.vehicle)
+        )
+        assert speed_m_s <= limits.max_speed_m_s + slack or speed_m_s < before_m_s
         assert abs(point.velocity[2]) <= limits.max_climb_m_s + slack
         if last is None:
             self.home = self.vehicle.position
@@ -91,9 +97,10 @@ class Loop:
             now_m, before_m = (
                 np.linalg.norm((p.position - known.place)[:2]) for p in (point, last)
             )
-            assert now_m >= min(
-                known.radius_m + limits.clearance_m - 0.1, before_m
-            ) or np.linalg.norm(point.velocity[:2]) < np.linalg.norm(last.velocity[:2])
+            assert (
+                now_m >= min(known.radius_m + limits.clearance_m - 0.1, before_m)
+                or speed_m_s < before_m_s
+            )
         ground_m = self.hills(point.position[None, :2])[0] if self.hills else np.nan
         if np.isnan(ground_m):
             assert point.position[2] >= self.home[2] - 0.1
@@ -174,6 +181,147 @@ def test_it_refuses_what_is_unsafe():
     elsewhere = replace(loop.situation(), map_origin=replace(ORIGIN, latitude_deg=45.01))
     assert "origin" in loop.guidance.select(Mode.ORBIT, 1, False, elsewhere)
     assert (low.guidance.mode, loop.guidance.mode) == (Mode.OFF, Mode.OFF)
+
+
+@pytest.mark.parametrize(
+    ("fires", "up_m", "short_m"),
+    [
+        ({1: fire(0, 0, up=-60)}, 12, 58),
+        ({1: fire(0, 0, up=45)}, 100, 15),
+        ({1: fire(0, 0, up=-60), 2: fire(300, 0, up=50)}, 100, 20),
+    ],
+)
+def test_without_an_elevation_model_the_floor_is_over_the_highest_known_ground(
+    fires, up_m, short_m
+):
+    assert f"{short_m} m higher" in Loop(fires, (0, -120, up_m)).ask()
+    assert Loop(fires, (0, -120, up_m + short_m)).ask() is None
+
+
+def test_without_an_elevation_model_it_climbs_for_higher_flames_and_never_descends():
+    fires = {1: fire(0, 0, up=-200)}
+    loop = Loop(fires | {2: fire(0, 300, up=150, smoke=True)}).engage()
+    loop.run(5)
+    assert loop.last.position[2] == 100
+    loop.fires = fires | {3: fire(300, 0, up=60)}
+    loop.run(35)
+    loop.fires = fires
+    assert loop.run(5).note.startswith("orbiting")
+    assert loop.last.position[2] == pytest.approx(133, abs=0.5)
+    assert np.diff(np.array(loop.path)[:, 2]).min() >= 0
+
+
+def test_the_floor_beats_the_ceiling_over_a_cliff():
+    loop = Loop({1: fire(0, 0)}, (-60, -60, 100), lambda at: 90.0 * (at[:, 0] > 20)).engage()
+    loop.run(230)
+    assert loop.turned_deg() > 360
+    path = np.array(loop.path)
+    assert path[:, 2].max() == pytest.approx(163, abs=1)
+    assert path[path[:, 0] < -60, 2].max() < LIMITS.max_height_m
+
+
+def test_the_floor_beats_a_ceiling_that_is_set_below_it():
+    limits = GuidanceSettings(max_height_m=40)
+    loop = Loop({1: fire(0, 0)}, (0, -85, 75), lambda at: 0.2 * at[:, 0], limits).engage()
+    loop.run(60)
+    assert loop.turned_deg() > 150
+
+
+@pytest.mark.parametrize(
+    ("fires", "words"),
+    [
+        ({1: fire(0, 400)}, "reaches 608 m"),
+        ({1: fire(0, 100, 250)}, "of radius 330 m"),
+        ({1: fire(0, 250), 2: fire(-60, 0, 40), 3: fire(60, 0, 40)}, "block the way"),
+    ],
+)
+def test_an_orbit_that_cannot_be_flown_is_refused_before_moving(fires, words):
+    loop = Loop(fires)
+    assert words in loop.ask()
+    assert not loop.run(1).heartbeat
+
+
+def test_it_goes_round_a_fire_that_is_in_the_way():
+    loop = Loop({1: fire(0, 250), 2: fire(0, 10, 40)}).engage()
+    assert "to go to the circle" in loop.run(10).note
+    assert loop.run(90).note == "orbiting fire 1"
+
+
+def test_the_offer_is_withdrawn_if_the_pilot_flies_out_of_reach():
+    loop = Loop({1: fire(0, 0)})
+    loop.ask()
+    loop.vehicle = Vehicle(np.array([0, -450, 100.0]), np.zeros(2))
+    orders = loop.run(0.1)
+    assert (orders.heartbeat, orders.note[:20]) == (False, "not ready: the orbit")
+
+
+def test_it_says_so_and_ends_when_the_fire_outgrows_the_distance_limit():
+    loop = Loop({1: fire(0, 0)}).engage()
+    loop.run(3)
+    loop.fires = {1: fire(0, 200, 150)}
+    assert loop.run(1).note.startswith("holding: the orbit, of radius 230 m")
+    assert loop.run(4).note.startswith("off: the orbit")
+
+
+def test_it_says_so_and_ends_when_new_fires_block_its_way():
+    loop = Loop({1: fire(0, 250)}).engage()
+    loop.fires = loop.fires | {2: fire(-60, 0, 40), 3: fire(60, 0, 40)}
+    assert "block the way" in loop.run(45).note
+    assert loop.guidance.mode == Mode.OFF
+
+
+@pytest.mark.parametrize("speed_m_s", [5.2, 12])
+def test_a_fast_handover_slows_down(speed_m_s):
+    loop = Loop({1: fire(0, 0)})
+    loop.vehicle.velocity = np.array([-speed_m_s, 0, 0])
+    assert loop.ask() is None
+    loop.vehicle.heartbeat()
+    assert loop.guidance.step(loop.situation(), DT_S).heartbeat
+    loop.vehicle.switch(px4.OFFBOARD)
+    assert loop.run(25).note.startswith("orbiting")
+    assert np.linalg.norm(loop.last.velocity) == pytest.approx(5, abs=0.1)
+
+
+def test_offboard_is_not_offered_at_a_speed_that_would_carry_it_into_a_fire():
+    loop = Loop({1: fire(0, 0)})
+    loop.ask()
+    loop.vehicle.velocity = np.array([0, 16.0, 0])
+    orders = loop.run(0.1)
+    assert (orders.heartbeat, orders.note[:20]) == (False, "not ready: slow down")
+
+
+@pytest.mark.parametrize(
+    ("hazards", "words", "refused"),
+    [
+        (Hazards(links_lost=True), "both lost", True),
+        (Hazards(links_known=False), "failsafe flags", True),
+        (Hazards(traffic_near=True), "crewed aircraft", True),
+        (Hazards(range_m=15), "range finder", True),
+        (Hazards(sticks_moving=True), "sticks", False),
+    ],
+)
+def test_a_hazard_ends_the_orbit_at_once(hazards, words, refused):
+    loop = Loop({1: fire(0, 0)})
+    loop.fix = Fix(ORIGIN, above_ground_m=84)
+    loop.faults = {"hazards": hazards}
+    assert (words in (loop.ask() or "")) == refused
+    loop.faults = {}
+    loop.engage().run(2)
+    loop.faults = {"hazards": hazards}
+    orders = loop.run(0.1)
+    assert (words in orders.note, orders.heartbeat, loop.guidance.mode) == (True, False, Mode.OFF)
+
+
+@pytest.mark.parametrize(("accepted_m", "note"), [(50, "orbiting"), (15, "off: the range finder")])
+def test_it_brakes_while_the_estimator_rejects_the_range_finder(accepted_m, note):
+    loop = Loop({1: fire(0, 0)}).engage()
+    loop.fix = Fix(ORIGIN, above_ground_m=84)
+    loop.run(5)
+    loop.faults = {"hazards": Hazards(range_rejected=True)}
+    assert loop.run(5.5).note.startswith("holding: the range finder")
+    assert not loop.last.velocity.any()
+    loop.faults, loop.fix = {}, Fix(ORIGIN, above_ground_m=accepted_m)
+    assert loop.run(0.1).note.startswith(note)
 
 
 @pytest.mark.parametrize(
@@ -258,9 +406,12 @@ def test_a_reset_or_near_ground_ends_the_orbit_at_once(fix):
 
 def test_pointing_the_gimbal_never_moves_the_aircraft():
     loop = Loop({1: fire(100, -120)})
+    loop.vehicle = Vehicle(loop.vehicle.position, np.array([200, 0]))
+    loop.faults = {"hazards": Hazards(sticks_moving=True)}
     loop.guidance.select(Mode.POINT_GIMBAL, 1, False, loop.situation())
     orders = loop.run(1)
-    assert (orders.gimbal_deg, orders.heartbeat, loop.path) == (pytest.approx((-45, 90)), False, [])
+    assert orders.gimbal_deg == pytest.approx((-45, -110))
+    assert (orders.heartbeat, loop.path) == (False, [])
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -273,7 +424,7 @@ def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(see
     loop = Loop(
         {1: fire(0, 0)},
         hills=hills if seed % 2 else None,
-        limits=GuidanceSettings(max_distance_m=150),
+        limits=GuidanceSettings(max_distance_m=260),
     ).engage()
     nan = px4.LocalState(np.full(3, np.nan), np.zeros(3), 0.0, loop.fix)
     faults = [
@@ -283,6 +434,8 @@ def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(see
         {"vehicle": None},
         {"vehicle": nan},
         {"fires": {1: fire(np.nan, 0)}},
+        {"hazards": Hazards(sticks_moving=True)},
+        {"hazards": Hazards(links_lost=True)},
     ]
     for _ in range(60):
         loop.run(rng.uniform(0.1, 4))
@@ -290,7 +443,7 @@ def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(see
         match rng.integers(9):
             case 0:
                 loop.faults = rng.choice(faults)
-            case 1 | 5:
+            case 1:
                 loop.vehicle.switch(HOLD)
             case 2:
                 loop.fix = replace(loop.fix, resets=loop.fix.resets + 1)
@@ -303,8 +456,10 @@ def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(see
                     Mode(rng.integers(3)), int(rng.integers(4)), False, loop.situation()
                 )
             case _:
+                if loop.vehicle.status()["failsafe"] and rng.random() < 0.7:
+                    loop.vehicle.switch(HOLD)
                 loop.guidance.select(Mode.ORBIT, 1, False, loop.situation())
                 loop.run(0.2)
                 if loop.vehicle.nav_state != px4.OFFBOARD:
                     loop.vehicle.switch(px4.OFFBOARD)
-    assert len(loop.path) > 100
+    assert len(loop.path) > 50

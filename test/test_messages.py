@@ -176,7 +176,7 @@ def test_only_a_range_finders_distance_is_a_height_above_ground():
 
 @pytest.mark.parametrize(
     ("flags", "delta_yaw", "heading_deg"),
-    [(64, 0, 30), (16, 0, 30), (0, 0, 120), (32, math.nan, 120), (32 | 16, math.radians(100), 130)],
+    [(64, 0, 30), (16, 0, 30), (0, 0, 120), (32, math.nan, 120), (32 | 16, 0, 120)],
 )
 def test_a_gimbals_yaw_is_from_north_or_from_the_heading_alone(flags, delta_yaw, heading_deg):
     reader = autopilot(body=(90, 20), gimbal=True)

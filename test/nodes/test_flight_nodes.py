@@ -3,17 +3,24 @@ test/stand_ins.
 """
 
 import math
+import re
 import signal
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+import rclpy
 from listening import MAP, TRACKS, diagnosed, fresh, wait
 from rclpy.qos import qos_profile_sensor_data
 
 from fire_perception.nodes.base import LATCHED, OK, WARN, make, message_class
 from fire_tracking.flight import px4
+from fire_tracking.flight.pose_topics import PX4_TOPICS
 from fire_tracking.launch_plan import onboard_plan, sim_plan
-from fire_tracking.simulator.flight import Flight
+from fire_tracking.records.config import read_settings
+from fire_tracking.settings import Settings
+from fire_tracking.simulator.flight import ORIGIN, Flight
 from fire_tracking.simulator.settings import FlightSettings
 from fire_tracking.topics import TYPES
 from helpers import summary
@@ -126,16 +133,25 @@ def test_the_gimbal_yields_to_the_operator(graph):
     )
     wait(graph, lambda: maps and maps[-1].fires)
     wait(graph, lambda: graph.call(*GUIDE, mode=1, fire_id=largest(maps).id).success)
-    assert -60 < fresh(graph, commands, 4).param1 < -30
+    assert -60 < fresh(graph, commands, 2).param1 < -30
     operator.publish(
         make(
-            "px4_msgs/msg/VehicleCommand", command=px4.GIMBAL_CONFIGURE, param1=255.0, param2=190.0
+            "px4_msgs/msg/VehicleCommand",
+            command=px4.SET_ROI_LOCATION,
+            source_component=190,
+            param5=ORIGIN.latitude_deg,
+            param6=ORIGIN.longitude_deg,
+            param7=ORIGIN.amsl_m,
         )
     )
     diagnosed(graph, "the operator took the gimbal")
+    fresh(graph, maps)
     before = len(commands)
     fresh(graph, maps, 2)
     assert (len(commands), beats) == (before, [])
+
+    graph.stop("simulator")
+    wait(graph, lambda: "PX4 has fallen silent" in graph.call(*GUIDE, mode=2, fire_id=1).message)
 
 
 def test_each_killed_node_is_reported_and_the_map_outlives_it(graph, tmp_path):
@@ -170,18 +186,34 @@ def test_each_killed_node_is_reported_and_the_map_outlives_it(graph, tmp_path):
 
 
 def test_a_silent_or_misnamed_px4_topic_is_named_and_tracks_go_on(graph, clip):
-    graph.start(*onboard_plan({"camera": str(clip), "pose_source": "px4"}, {"camera.loop": True}))
+    settings = {"camera.loop": True, "pose.gimbal": True}
+    graph.start(*onboard_plan({"camera": str(clip), "pose_source": "px4"}, settings))
     tracks = graph.listen("fire/tracks", TRACKS)
     diagnosed(graph, "is silent; check the uXRCE-DDS agent", WARN)
     kind = message_class("px4_msgs/msg/VehicleLocalPosition")
     graph.node.create_publisher(kind, "fmu/out/vehicle_local_position_v9", qos_profile_sensor_data)
     diagnosed(graph, "vehicle_local_position_v9 is there", WARN)
-    graph.node.create_publisher(
-        kind,
-        px4.topic_name("", "out", "vehicle_local_position", kind, True),
-        qos_profile_sensor_data,
-    )
+
+    def publisher(topic):
+        kind = message_class(f"px4_msgs/msg/{px4.TYPES[topic]}")
+        name = px4.topic_name("", "out", topic, kind, True)
+        return graph.node.create_publisher(kind, name, qos_profile_sensor_data)
+
+    def speak(out, **fields):
+        def send():
+            out.publish(out.msg_type(timestamp=time.time_ns() // 1000, **fields))
+
+        return graph.node.create_timer(0.03, send)
+
+    positions, attitudes, _ = map(publisher, PX4_TOPICS)
+    diagnosed(graph, "no PX4 topic gives a message; check that the uXRCE-DDS agent", WARN)
+    timers = [speak(attitudes, q=[1.0, 0.0, 0.0, 0.0])]
     diagnosed(graph, "check that px4_msgs matches the firmware", WARN)
+    timers += [speak(positions, xy_valid=True, z_valid=True)]
+    diagnosed(graph, "the gimbal is silent", WARN)
+    for timer in timers:
+        timer.cancel()
+    diagnosed(graph, "PX4 has fallen silent", WARN)
     assert fresh(graph, tracks).tracks
 
 
@@ -217,3 +249,18 @@ def test_odometry_with_a_fix_locates_and_a_clock_mismatch_is_reported(graph, cli
     behind_s[0] = 10**9
     diagnosed(graph, "different clocks", WARN)
     assert fresh(graph, tracks, 2).tracks and not any(t.location.valid for t in tracks[-1].tracks)
+
+
+def test_the_documented_settings_file_serves_both_the_launch_file_and_params_file(graph, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "flying.md").read_text()
+    file = tmp_path / "my.yaml"
+    file.write_text(re.search(r"```yaml\n(.*?pitch_deg.*?)```", page, re.S)[1])
+    node = rclpy.create_node(
+        "reader",
+        context=graph.context,
+        cli_args=["--ros-args", "--params-file", str(file)],
+        automatically_declare_parameters_from_overrides=True,
+    )
+    assert node.get_parameter("pose.pitch_deg").value == -45
+    assert read_settings(Settings, file).pose.pitch_deg == -45
+    node.destroy_node()

@@ -21,7 +21,8 @@ TOPICS = {
     "fmu/out/...": (
         "px4_msgs",
         "in",
-        ("Local position, attitude, gimbal attitude, status and command acks."),
+        "Local position, attitude and gimbal attitude. For guidance also status, failsafe flags, "
+        "command acks, sticks, transponder reports, estimator flags and the range finder.",
     ),
     "fmu/in/...": (
         "px4_msgs",

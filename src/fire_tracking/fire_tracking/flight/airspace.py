@@ -21,6 +21,8 @@ class Airspace:
     # Rows of east, north and the radius to keep out of.
     keep_out: Floats
     relief: Relief | None
+    # The highest ground known of, which stands for all ground that the elevation model lacks.
+    highest_ground_m: float
 
     def margins_m(self, points: Floats) -> Floats:
         """For each point, how far it is inside each horizontal limit: the fires, then the fence."""
@@ -37,25 +39,29 @@ class Airspace:
         return self.relief.heights(points[:, None] + _AROUND).max(1)
 
     def floor_m(self, points: Floats) -> Floats:
-        return self.ground_m(points) + self.settings.canopy_m + self.settings.min_height_m
+        ground_m = self.ground_m(points)
+        ground_m[np.isnan(ground_m)] = self.highest_ground_m
+        return ground_m + self.settings.canopy_m + self.settings.min_height_m
 
     def ceiling_m(self, points: Floats) -> Floats:
-        """The pilot may have chosen to be higher above the ground than the limit."""
+        """NaN off the elevation model. The pilot may have chosen to be higher than the limit."""
         if self.relief is None:
             return np.full(len(points), np.nan)
         ground_m = self.relief.heights(np.vstack([self.home[:2], points]))
         return ground_m[1:] + np.fmax(self.settings.max_height_m, self.home[2] - ground_m[0])
 
     def permits(self, position: Floats, end: Floats) -> bool:
-        """Whether the straight, level path is within the limits, or no further outside than now."""
+        """Whether the straight, level path is within the limits, or no further outside than now.
+
+        The ceiling is not one of them, since it gives way to the floor.
+        """
         path = between(position[:2], end)
         path = np.insert(path, 1, path[0] + 0.01 * (path[1] - path[0]), axis=0)  # How it sets out.
-        heights = [self.ceiling_m(path) - position[2], position[2] - self.floor_m(path)]
-        margins = np.column_stack([self.margins_m(path), *heights])
-        if (margins[1:] < np.minimum(np.nan_to_num(margins[0]), 0) - 1e-9).any():
+        margins = np.column_stack([self.margins_m(path), position[2] - self.floor_m(path)])
+        if (margins[1:] < np.minimum(margins[0], 0) - 1e-9).any():
             return False
         # Over unknown ground, only the pilot's own height is trusted.
-        return bool(np.isfinite(margins[:, -1]).all() or position[2] >= self.home[2] - 0.05)
+        return bool(position[2] >= self.home[2] - 0.05 or np.isfinite(self.ground_m(path)).all())
 
     def orbit_radius_m(self, centre: Floats, wanted_m: float) -> float:
         """The least radius from `wanted_m` whose circle touches no fire's keep-out."""

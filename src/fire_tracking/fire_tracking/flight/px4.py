@@ -8,9 +8,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fire_perception.boxes import Floats
+from fire_tracking.flight.servo_gimbal import ServoGimbal
 from fire_tracking.ground import frames
 from fire_tracking.ground.frames import Origin
-from fire_tracking.ground.pose import Fix, NoPoseError, PoseBuffer
+from fire_tracking.ground.pose import Fix, GimbalFrame, NoPoseError, PoseBuffer, levelled
 
 # Message types by topic, under fmu/out or fmu/in.
 TYPES = {
@@ -19,12 +20,21 @@ TYPES = {
     "gimbal_device_attitude_status": "GimbalDeviceAttitudeStatus",
     "vehicle_status": "VehicleStatus",
     "vehicle_command_ack": "VehicleCommandAck",
+    "failsafe_flags": "FailsafeFlags",
+    "manual_control_setpoint": "ManualControlSetpoint",
+    "transponder_report": "TransponderReport",
+    "estimator_status_flags": "EstimatorStatusFlags",
+    "distance_sensor": "DistanceSensor",
     "offboard_control_mode": "OffboardControlMode",
     "trajectory_setpoint": "TrajectorySetpoint",
     "vehicle_command": "VehicleCommand",
 }
 ARMED, OFFBOARD = 2, 14
-GIMBAL_PITCH_YAW, GIMBAL_CONFIGURE = 1000, 1001
+# MAVLink's component ids.
+AUTOPILOT, ONBOARD_COMPUTER = 1, 191
+GIMBAL_PITCH_YAW, GIMBAL_CONFIGURE, SET_ROI_LOCATION = 1000, 1001, 195
+# Every command that sets or clears a region of interest, and DO_MOUNT_CONTROL.
+GIMBAL_OVERRIDES = (80, SET_ROI_LOCATION, 196, 197, 201, 205)
 ACCEPTED, DENIED = 0, 2
 ROLL_LOCK, PITCH_LOCK, YAW_LOCK, YAW_IN_VEHICLE_FRAME, YAW_IN_EARTH_FRAME = 4, 8, 16, 32, 64
 RANGE_FINDER = 1
@@ -94,7 +104,7 @@ class Px4Poses:
     """Each method takes the message of the topic that it is named after."""
 
     def __init__(self, poses: PoseBuffer) -> None:
-        self.poses, self.local = poses, LocalPositions()
+        self.poses, self.local, self.servo = poses, LocalPositions(), ServoGimbal()
 
     def vehicle_local_position(self, message: Any) -> None:
         if state := self.local.read(message):
@@ -109,20 +119,23 @@ class Px4Poses:
         if message.failure_flags or not np.linalg.norm(message.q) > 0.5:
             return
         flags, stamp_ns = message.device_flags, _sampled_ns(message)
-        attitude = frames.attitude_from_px4(message.q)
-        stated = flags & (YAW_IN_VEHICLE_FRAME | YAW_IN_EARTH_FRAME)
-        if not (flags & YAW_IN_EARTH_FRAME or (flags & YAW_LOCK and not stated)):
-            heading_rad = getattr(message, "delta_yaw", math.nan) if stated else math.nan
-            if not math.isfinite(heading_rad):
-                try:
-                    body, _ = self.poses.attitudes.rotation_at(stamp_ns)
-                except NoPoseError:
-                    return
-                heading_rad = frames.swap_heading_yaw(frames.yaw_of(body))
-            # By the heading alone: the gimbal levels itself.
-            turn = Rotation.from_rotvec([0, 0, -heading_rad])
-            attitude = (turn * Rotation.from_quat(attitude)).as_quat()
-        self.poses.gimbals.add(stamp_ns, attitude)
+        # A servo gimbal's yaw is from the nose, even with the yaw lock.
+        servo = not getattr(message, "received_from_mavlink", True)
+        from_nose = flags & YAW_IN_VEHICLE_FRAME or not flags & YAW_LOCK or servo
+        if flags & YAW_IN_EARTH_FRAME or not from_nose:
+            self.poses.gimbals.add(stamp_ns, frames.attitude_from_px4(message.q))
+            return
+        try:  # Not `delta_yaw`, which PX4 leaves at 0.
+            body, _, _ = self.poses.attitudes.rotation_at(stamp_ns)
+        except NoPoseError:
+            return
+        w, x, y, z = message.q
+        camera, frame = Rotation.from_quat([x, -y, -z, w]), GimbalFrame.HEADING
+        if servo:
+            camera, frame = self.servo.attitude(camera, body)
+        elif flags & YAW_LOCK:  # It holds still as the aircraft turns, so the heading is this one.
+            camera, frame = Rotation.from_matrix(levelled(body)) * camera, GimbalFrame.EARTH
+        self.poses.gimbals.add(stamp_ns, camera.as_quat(), Fix(gimbal_frame=frame))
 
 
 def _sampled_ns(message: Any) -> int:

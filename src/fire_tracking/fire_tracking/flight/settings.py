@@ -16,8 +16,13 @@ class GuidanceSettings(Group):
     max_turn_deg_s: float = setting(30.0, "The rate of turning to face the fire.", 1, 120)
     min_height_m: float = setting(30.0, "The least height above the canopy.", 5, 1000)
     canopy_m: float = setting(40.0, "The height of the tallest trees.", 0, 120)
-    max_height_m: float = setting(120.0, "Above the ground, unless the pilot was higher.", 10, 3000)
+    max_height_m: float = setting(
+        120.0, "Above the ground, unless the pilot or the floor is higher.", 10, 3000
+    )
     max_distance_m: float = setting(500.0, "From where the pilot handed over.", 10, 10_000)
+    traffic_m: float = setting(
+        1000.0, "An orbit ends when a crewed aircraft will come this near.", 100, 20_000
+    )
     stale_s: float = setting(
         1.0, "A map or pose this old is stale, and the aircraft holds.", 0.1, 10
     )

@@ -4,9 +4,10 @@ import bisect
 import math
 import threading
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from fire_perception.boxes import Floats
 from fire_perception.errors import InputError
@@ -20,6 +21,8 @@ CLOCK_MISMATCH_S = 3600.0
 LIVE_SAMPLES, LIVE_GAP_S = 1000, 0.5
 # Many logs have one row a second.
 LOG_GAP_S = 2.5
+# A gimbal may report only twice a second, and a report may be lost.
+GIMBAL_AGE_S, GIMBAL_GAP_S = 0.75, 1.2
 
 
 class PoseState(IntEnum):
@@ -32,6 +35,14 @@ class PoseState(IntEnum):
     NO_CAMERA_MODEL = 7
 
 
+class GimbalFrame(Enum):
+    """What a gimbal's attitude is measured from."""
+
+    EARTH = auto()
+    HEADING = auto()
+    BODY = auto()
+
+
 class NoPoseError(Exception):
     def __init__(self, state: PoseState, detail: str) -> None:
         super().__init__(detail)
@@ -40,7 +51,7 @@ class NoPoseError(Exception):
 
 @dataclass(frozen=True)
 class Fix:
-    """What a position sample says besides the position."""
+    """What a sample says besides its value."""
 
     origin: Origin | None = None
     # Counts the estimator's resets. Samples from either side of one are never mixed.
@@ -51,6 +62,7 @@ class Fix:
     above_ground_m: float = math.nan
     # Without a height the sample still gives the flight path, but locates nothing.
     has_height: bool = True
+    gimbal_frame: GimbalFrame = GimbalFrame.EARTH
 
 
 @dataclass(frozen=True)
@@ -66,11 +78,19 @@ class CameraPose:
         return (points - self.position) @ self.map_from_optical
 
 
+def levelled(body: Floats) -> Floats:
+    """The rotation by the heading alone."""
+    return Rotation.from_rotvec([0, 0, frames.yaw_of(body)]).as_matrix()
+
+
 class Series:
     """Stamped vectors in order of time, each with the number of resets before it."""
 
-    def __init__(self, name: str, live: bool, max_age_s: float) -> None:
+    def __init__(
+        self, name: str, live: bool, max_age_s: float, live_gap_s: float = LIVE_GAP_S
+    ) -> None:
         self.name, self.live, self.max_age_s = name, live, max_age_s
+        self.max_gap_s = live_gap_s if live else LOG_GAP_S
         self.stamps_ns: list[int] = []
         self.samples: list[tuple[Floats, Fix]] = []
         self.lock = threading.Lock()
@@ -107,12 +127,14 @@ class Series:
             raise NoPoseError(PoseState.CLOCK_MISMATCH, detail)
         if outside_s > self.max_age_s:
             raise NoPoseError(PoseState.STALE, f"the nearest {self.name} is {outside_s:.2f} s away")
-        if gap_s > (LIVE_GAP_S if self.live else LOG_GAP_S) and stamp_ns not in (early_ns, late_ns):
+        if gap_s > self.max_gap_s and stamp_ns not in (early_ns, late_ns):
             raise NoPoseError(
                 PoseState.STALE, f"the {self.name} has a gap or step of {gap_s:.1f} s"
             )
         if (early_fix.resets, early_fix.origin) != (fix.resets, fix.origin):
             raise NoPoseError(PoseState.RESET, f"the estimator reset its {self.name}")
+        if early_fix.gimbal_frame != fix.gimbal_frame:
+            raise NoPoseError(PoseState.RESET, "the gimbal changed its mode")
         share = (stamp_ns - early_ns) / (late_ns - early_ns) if gap_s else 0.0
         if share <= 0 or (share < 1 and not early_fix.has_height):
             fix = early_fix
@@ -122,15 +144,17 @@ class Series:
         early, late, share, _, fix = self.around(stamp_ns)
         return early + share * (late - early), fix
 
-    def rotation_at(self, stamp_ns: int) -> tuple[Floats, float]:
-        """A rotation matrix, and the error to expect of interpolating it."""
-        early, late, share, gap_s, _ = self.around(stamp_ns)
+    def rotation_at(self, stamp_ns: int) -> tuple[Floats, float, Fix]:
+        """A rotation matrix, the error to expect of interpolating it, and its sample's fix."""
+        early, late, share, gap_s, fix = self.around(stamp_ns)
         cosine = float(early @ late)
         turn_rad = 2 * math.acos(min(abs(cosine), 1.0))
         doubt_rad = turn_rad * abs(share * (1 - share)) * min(gap_s, 1.0)
-        return frames.matrix_of(
-            early + share * (math.copysign(1, cosine) * late - early)
-        ), doubt_rad
+        return (
+            frames.matrix_of(early + share * (math.copysign(1, cosine) * late - early)),
+            doubt_rad,
+            fix,
+        )
 
 
 class PoseBuffer:
@@ -140,8 +164,10 @@ class PoseBuffer:
         self.settings, self.lens = settings, lens
         self.positions = Series("position", live, settings.max_age_s)
         self.attitudes = Series("attitude", live, settings.max_age_s)
-        # The camera's own FLU frame in `map`.
-        self.gimbals = Series("gimbal attitude", live, settings.max_age_s)
+        # The camera's own FLU frame, in `map` unless the sample's fix names another frame.
+        self.gimbals = Series(
+            "gimbal attitude", live, max(settings.max_age_s, GIMBAL_AGE_S), GIMBAL_GAP_S
+        )
         self.zooms = Series("zoom", live, math.inf)
         self.on_gimbal = settings.gimbal
         # The field of view that a log implies, when the user gives neither it nor a calibration.
@@ -181,7 +207,7 @@ class PoseBuffer:
         if not fix.has_height:
             raise NoPoseError(PoseState.MISSING, "the log gives no usable height")
         if self.on_gimbal:
-            camera, sigma_rad = self.gimbals.rotation_at(stamp_ns)
+            camera, sigma_rad = self._gimbal_at(stamp_ns)
         elif self.settings.pitch_deg is None or not (self.attitudes.live or self.attitudes.samples):
             needs = (
                 "or pose.gimbal"
@@ -191,7 +217,16 @@ class PoseBuffer:
             detail = f"the camera's direction is not known; set pose.pitch_deg {needs}"
             raise NoPoseError(PoseState.NO_CAMERA_MODEL, detail)
         else:
-            body, sigma_rad = self.attitudes.rotation_at(stamp_ns)
+            body, sigma_rad, _ = self.attitudes.rotation_at(stamp_ns)
             camera = body @ self.mount.as_matrix()
         lens = self.lens_at(stamp_ns, size_wh)
         return CameraPose(position, camera @ frames.FLU_FROM_OPTICAL, lens, fix, sigma_rad)
+
+    def _gimbal_at(self, stamp_ns: int) -> tuple[Floats, float]:
+        """The aircraft's turn is taken at exposure, since it may turn far between two reports."""
+        camera, sigma_rad, fix = self.gimbals.rotation_at(stamp_ns)
+        if fix.gimbal_frame == GimbalFrame.EARTH:
+            return camera, sigma_rad
+        body, body_sigma_rad, _ = self.attitudes.rotation_at(stamp_ns)
+        carrier = body if fix.gimbal_frame == GimbalFrame.BODY else levelled(body)
+        return carrier @ camera, math.hypot(sigma_rad, body_sigma_rad)

@@ -12,10 +12,13 @@ from rclpy.clock import Clock, ClockType
 from rclpy.qos import qos_profile_sensor_data
 
 from fire_perception.errors import InputError
-from fire_perception.nodes.base import ERROR, LATCHED, OK, FireNode, Health, run
+from fire_perception.nodes.base import ERROR, LATCHED, OK, WARN, FireNode, Health, run
+from fire_perception.observation import Kind
 from fire_tracking.flight import px4
 from fire_tracking.flight.autopilot import FlightMode
+from fire_tracking.flight.gimbal import Command, GimbalControl
 from fire_tracking.flight.guidance import Guidance, MappedFire, Mode, Orders, Situation
+from fire_tracking.flight.hazards import HazardMonitor
 from fire_tracking.flight.odometry import origin_of
 from fire_tracking.flight.orbit import Setpoint
 from fire_tracking.ground import frames
@@ -25,10 +28,10 @@ from fire_tracking.records.surroundings import elevation
 from fire_tracking.settings import Settings
 from fire_tracking.topics import MAP_PERIOD_S
 
-PERIOD_S, GIMBAL_PERIOD_S = 0.05, 0.2
-# MAVLink's ids for an onboard computer and for the autopilot.
-OUR_COMPONENT, AUTOPILOT = 191, 1
-LEAVE, RELEASE = -1.0, -3.0
+PERIOD_S = 0.05
+# What an orbit cannot do without.
+NEEDED = ("vehicle_status", "vehicle_local_position", "failsafe_flags")
+RANGE_LAGGING = "PX4 distrusts the range finder, whose readings may be 5 s late"
 
 
 class GuidanceNode(FireNode):
@@ -39,18 +42,20 @@ class GuidanceNode(FireNode):
             raise InputError(NO_PX4_MSGS)
         self.guidance, self.orders = Guidance(settings.guidance, elevation(settings)), Orders("off")
         self.px4, self.local = Px4Topics(self, settings.pose), px4.LocalPositions()
-        self.has_gimbal, self.holds_gimbal = settings.pose.gimbal, False
+        self.has_gimbal, self.gimbal = settings.pose.gimbal, GimbalControl()
+        self.hazards = HazardMonitor(settings.guidance.traffic_m)
         self.vehicle: px4.LocalState | None = None
         self.flight_mode, self.system_id = FlightMode(), 0
         self.fires: dict[int, MappedFire] = {}
         self.heads: dict[int, Any] = {}
         self.map_origin: frames.Origin | None = None
-        # When each input last came, and each output last went, on the wall clock.
-        self.at_s = dict.fromkeys(("vehicle", "status", "map", "frame", "gimbal"), -math.inf)
+        # When each input last came, on the wall clock.
+        self.at_s = dict.fromkeys(("vehicle", "status", "map", "frame"), -math.inf)
         self.at_s["step"] = time.monotonic()
         self.px4.listen("vehicle_local_position", self._on_position)
         self.px4.listen("vehicle_status", self._on_status)
-        self.px4.listen("vehicle_command_ack", self._on_ack)
+        self.px4.listen("vehicle_command_ack", self.gimbal.vehicle_command_ack)
+        self._listen_for_hazards()
         self.create_subscription(FireMap, "fire/map", self._on_map, LATCHED)
         self.create_subscription(
             FireFrontArray, "fire/fronts", self._on_fronts, qos_profile_sensor_data
@@ -63,6 +68,16 @@ class GuidanceNode(FireNode):
         self.create_timer(PERIOD_S, self._step, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.checks["guidance"] = self._health
 
+    def _listen_for_hazards(self) -> None:
+        hazards, listen, now_s = self.hazards, self.px4.listen, time.monotonic
+        listen("failsafe_flags", lambda m: hazards.failsafe_flags(m, now_s()))
+        listen("manual_control_setpoint", lambda m: hazards.manual_control_setpoint(m, now_s()))
+        listen("transponder_report", lambda m: hazards.transponder_report(m, now_s(), self.vehicle))
+        listen("estimator_status_flags", lambda m: hazards.estimator_status_flags(m, now_s()))
+        # Firmware can be built to export it, and a range finder on this computer sends it in.
+        for way in ("out", "in"):
+            listen("distance_sensor", lambda m: hazards.distance_sensor(m, now_s()), way)
+
     def _age_s(self, what: str) -> float:
         return time.monotonic() - self.at_s[what]
 
@@ -73,18 +88,12 @@ class GuidanceNode(FireNode):
         self.flight_mode, self.system_id = FlightMode.of(message), message.system_id
         self.at_s["status"] = time.monotonic()
 
-    def _on_ack(self, message: Any) -> None:
-        ours = message.command == px4.GIMBAL_PITCH_YAW and message.target_component == OUR_COMPONENT
-        if ours and message.result == px4.DENIED and self.holds_gimbal:
-            self.holds_gimbal = False
-            if self.guidance.mode == Mode.POINT_GIMBAL:
-                self.guidance.stop("the operator took the gimbal")
-
     def _on_map(self, message: Any) -> None:
         self.fires = {
             fire.id: MappedFire(
                 fire.location.position,
                 fire.radius + ellipse_95(fire.location.covariance.reshape(3, 3))[0],
+                smoke=fire.kind == Kind.SMOKE,
             )
             for fire in message.fires
             if fire.location.valid and not fire.declared_out
@@ -114,6 +123,7 @@ class GuidanceNode(FireNode):
             fires,
             self.map_origin,
             map_age_s,
+            self.hazards.at(time.monotonic()),
         )
 
     def _on_request(self, request: Any, response: Any) -> Any:
@@ -121,8 +131,8 @@ class GuidanceNode(FireNode):
             why = f"{request.mode} is not a mode"
         elif request.mode == Mode.POINT_GIMBAL and not self.has_gimbal:
             why = "there is no gimbal: pose.gimbal is not set"
-        elif request.mode != Mode.OFF and not self.system_id:
-            why = self.px4.why_silent("vehicle_status")
+        elif request.mode != Mode.OFF and (silent := self.px4.first_silent(NEEDED)):
+            why = self.px4.why_silent(silent)
         else:
             why = (
                 self.guidance.select(
@@ -130,10 +140,8 @@ class GuidanceNode(FireNode):
                 )
                 or ""
             )
-        # Taken once, when asked. If the operator takes it back, PX4 denies our commands.
         if not why and request.mode != Mode.OFF and self.has_gimbal:
-            self._command(px4.GIMBAL_CONFIGURE, self.system_id, OUR_COMPONENT, LEAVE, LEAVE)
-            self.holds_gimbal, self.at_s["gimbal"] = True, time.monotonic()
+            self.gimbal.request()
         response.success, response.message = not why, why
         return response
 
@@ -147,14 +155,14 @@ class GuidanceNode(FireNode):
             )
         if orders.setpoint:
             self._send(orders.setpoint)
-        if self.holds_gimbal and self.guidance.mode == Mode.OFF:
-            self._release_gimbal()
-        if self.holds_gimbal and orders.gimbal_deg and self._age_s("gimbal") >= GIMBAL_PERIOD_S:
-            self.at_s["gimbal"], locked = (
-                time.monotonic(),
-                px4.ROLL_LOCK | px4.PITCH_LOCK | px4.YAW_LOCK,
-            )
-            self._command(px4.GIMBAL_PITCH_YAW, *orders.gimbal_deg, math.nan, math.nan, locked)
+        if self.guidance.mode == Mode.OFF:
+            commands = self.gimbal.release()
+        else:
+            commands = self.gimbal.commands(orders.gimbal_deg, self.system_id, time.monotonic())
+        for command in commands:
+            self._command(command)
+        if self.gimbal.lost_because and self.guidance.mode == Mode.POINT_GIMBAL:
+            self.orders = self.guidance.stop(self.gimbal.lost_because)
 
     def _send(self, setpoint: Setpoint) -> None:
         """Zero would command the origin, so what is not used is NaN."""
@@ -173,33 +181,35 @@ class GuidanceNode(FireNode):
             self.px4.type_of("trajectory_setpoint")(yaw=yaw, yawspeed=math.nan, **fields)
         )
 
-    def _command(self, command: int, *values: float) -> None:
+    def _command(self, command: Command) -> None:
+        command_id, values = command
         # The seventh names the gimbal, and 0 is any.
         parameters = [*values, *[math.nan] * (6 - len(values)), 0]
         self.out["vehicle_command"].publish(
             self.px4.type_of("vehicle_command")(
-                command=command,
+                command=command_id,
                 target_system=self.system_id,
-                target_component=AUTOPILOT,
+                target_component=px4.AUTOPILOT,
                 source_system=self.system_id,
-                source_component=OUR_COMPONENT,
+                source_component=px4.ONBOARD_COMPUTER,
                 from_external=True,
                 **{f"param{number}": float(value) for number, value in enumerate(parameters, 1)},
             )
         )
 
-    def _release_gimbal(self) -> None:
-        self.holds_gimbal = False
-        self._command(px4.GIMBAL_CONFIGURE, RELEASE, RELEASE, LEAVE, LEAVE)
-
     def end(self) -> None:
-        if self.holds_gimbal:
-            self._release_gimbal()
+        for command in self.gimbal.release():
+            self._command(command)
         super().end()
 
     def _health(self) -> Health:
-        figures = {"mode": self.guidance.mode.name.lower(), "offboard": self.flight_mode.offboard}
-        return ERROR if self.orders.trouble else OK, self.orders.note, figures
+        mode, orders = self.guidance.mode, self.orders
+        figures = {"mode": mode.name.lower(), "offboard": self.flight_mode.offboard}
+        if mode == Mode.ORBIT and not orders.trouble:
+            lagging = RANGE_LAGGING if self.hazards.at(time.monotonic()).range_lagging else ""
+            if warnings := list(filter(None, (self.gimbal.lost_because, lagging))):
+                return WARN, "; ".join([orders.note, *warnings]), figures
+        return ERROR if orders.trouble else OK, orders.note, figures
 
 
 def main() -> None:

@@ -8,10 +8,10 @@ from sensor_msgs.msg import CameraInfo
 
 from fire_perception.errors import InputError
 from fire_perception.messages import DEFAULT_IMAGE_TOPIC, camera_info_topic
-from fire_perception.nodes.base import FireNode, Pulse, message_class
+from fire_perception.nodes.base import FireNode, message_class
 from fire_tracking.flight.pose_topics import PX4_TOPICS, PoseTopic, pose_topics, take_camera_info
 from fire_tracking.ground.pose import PoseBuffer
-from fire_tracking.nodes.px4_topics import NO_PX4_MSGS, Px4Topics, has_px4_msgs
+from fire_tracking.nodes.px4_topics import GIMBAL, NO_PX4_MSGS, Px4Topics, has_px4_msgs
 
 
 class PoseInput:
@@ -19,7 +19,6 @@ class PoseInput:
         self.poses, self.px4 = poses, Px4Topics(node, poses.settings)
         # With `auto`, the first source that speaks is kept, so that two are never mixed.
         self.source: str = poses.settings.source
-        self.pulses: dict[str, Pulse] = {}
         if self.source == "px4" and not has_px4_msgs():
             raise InputError(NO_PX4_MSGS)
         for topic in pose_topics(poses):
@@ -30,9 +29,8 @@ class PoseInput:
                 node.create_subscription(
                     message_class(topic.type), topic.name, callback, qos_profile_sensor_data
                 )
-            elif has_px4_msgs() and (poses.settings.gimbal or not topic.name.startswith("gimbal")):
+            elif has_px4_msgs() and (poses.settings.gimbal or topic.name != GIMBAL):
                 self.px4.listen(topic.name, callback)
-                self.pulses[topic.name] = Pulse()
         info_topic = camera_info_topic(image_topic or DEFAULT_IMAGE_TOPIC)
         node.create_subscription(
             CameraInfo, info_topic, partial(take_camera_info, poses), qos_profile_sensor_data
@@ -43,16 +41,13 @@ class PoseInput:
             self.source = topic.sources[0]
         if self.source in topic.sources:
             topic.read(message)
-            if topic.name in self.pulses:
-                self.pulses[topic.name].beat()
 
     def advice(self) -> str:
         """What to check, when the pose is missing or stale."""
-        silent = next((name for name, pulse in self.pulses.items() if pulse.stopped), None)
-        if self.source in ("auto", "px4"):
-            if not has_px4_msgs():
-                return NO_PX4_MSGS
-            return (
-                self.px4.why_silent(silent) if silent else "PX4 says that its position is not valid"
-            )
-        return f"check the topics of pose.source={self.source}"
+        if self.source not in ("auto", "px4"):
+            return f"check the topics of pose.source={self.source}"
+        if not has_px4_msgs():
+            return NO_PX4_MSGS
+        if silent := self.px4.first_silent(self.px4.pulses):
+            return self.px4.why_silent(silent)
+        return "PX4's topics are arriving, but are late or marked as not valid"

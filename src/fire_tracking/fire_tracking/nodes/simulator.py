@@ -35,6 +35,7 @@ OUTPUTS = (
     "gimbal_device_attitude_status",
     "vehicle_status",
     "vehicle_command_ack",
+    "failsafe_flags",
 )
 
 
@@ -76,7 +77,8 @@ class SimulatorNode(FireNode):
 
     def _on_command(self, message: Any) -> None:
         sender = (message.source_system, message.source_component)
-        result = self.vehicle.command(message.command, sender, message.param1, message.param2)
+        parameters = [getattr(message, f"param{number}") for number in range(1, 8)]
+        result = self.vehicle.gimbal.command(message.command, sender, parameters)
         answer = {
             "command": message.command,
             "result": result,
@@ -93,13 +95,11 @@ class SimulatorNode(FireNode):
             vehicle.switch(px4.OFFBOARD)
         elif vehicle.user_intention == px4.OFFBOARD and vehicle.heartbeat_age_s > PILOT_REACTS_S:
             vehicle.switch(HOLD)
-        camera_deg = np.append(vehicle.camera_deg, 0) + self.flight.shake.angles_deg(
-            now_s - self.start_s
-        )
+        shake_deg = self.flight.shake.angles_deg(now_s - self.start_s)
         self.exposure = (
             stamp_ns,
             now_s - self.start_s,
-            self.flight.pose_of(vehicle.position, camera_deg),
+            self.flight.pose_of(vehicle.position, vehicle.camera_deg + shake_deg),
         )
 
         (x, y, z), (vx, vy, vz) = (
@@ -124,17 +124,15 @@ class SimulatorNode(FireNode):
             ref_lon=ORIGIN.longitude_deg,
             ref_alt=ORIGIN.amsl_m,
         )
-        body, camera = (
-            frames.attitude_to_px4(frames.attitude_from_angles(*angles)).astype(np.float32)
-            for angles in ((np.degrees(vehicle.heading_rad), 0, 0), camera_deg)
-        )
-        self._publish("vehicle_attitude", stamp_ns, q=body)
+        body = frames.attitude_from_angles(np.degrees(vehicle.heading_rad), 0, 0)
         self._publish(
-            "gimbal_device_attitude_status", stamp_ns, q=camera, device_flags=px4.YAW_IN_EARTH_FRAME
+            "vehicle_attitude", stamp_ns, q=frames.attitude_to_px4(body).astype(np.float32)
         )
+        self._publish("gimbal_device_attitude_status", stamp_ns, **vehicle.gimbal.status(shake_deg))
         if now_s - self.status_s >= STATUS_S or self.told_status != vehicle.status():
             self.status_s, self.told_status = now_s, vehicle.status()
             self._publish("vehicle_status", stamp_ns, system_id=SYSTEM_ID, **self.told_status)
+            self._publish("failsafe_flags", stamp_ns)
 
     def _shoot(self) -> None:
         due_s = time.monotonic() + 1 / self.flight.settings.fps

@@ -10,12 +10,13 @@ import numpy as np
 from fire_perception.boxes import Floats
 from fire_tracking.flight import px4
 from fire_tracking.ground.frames import wrapped
+from fire_tracking.simulator.gimbal import Gimbal
 
 HOLD = 4
 # PX4's COM_OF_LOSS_T.
 OFFBOARD_LOSS_S = 1.0
 POSITION_GAIN, VELOCITY_GAIN, MAX_ACCELERATION = 1.0, 3.0, 5.0
-TURN_RAD_S, GIMBAL_DEG_S = 1.0, 60.0
+TURN_RAD_S = 1.0
 
 
 class Vehicle:
@@ -26,11 +27,15 @@ class Vehicle:
         self.heading_rad = math.radians(camera_deg[0])
         # The active flight mode, and the one that the pilot last chose.
         self.nav_state = self.user_intention = HOLD
-        # The camera's heading and pitch, and where they have been told to go.
-        self.camera_deg, self.wanted_camera_deg = camera_deg[:2].copy(), camera_deg[:2].copy()
-        self.gimbal_owner = (0, 0)
+        self.gimbal = Gimbal(camera_deg[1])
         self.heartbeat_age_s = math.inf
         self._hold()
+
+    @property
+    def camera_deg(self) -> Floats:
+        """Heading, pitch and roll."""
+        yaw_deg, pitch_deg = self.gimbal.angles_deg
+        return np.array([math.degrees(self.heading_rad) + yaw_deg, pitch_deg, 0])
 
     def heartbeat(self) -> None:
         self.heartbeat_age_s = 0.0
@@ -54,18 +59,6 @@ class Vehicle:
             "failsafe": self.nav_state != self.user_intention,
         }
 
-    def command(self, command: int, sender: tuple[int, int], first: float, second: float) -> int:
-        if command == px4.GIMBAL_CONFIGURE:
-            if first >= 0:
-                self.gimbal_owner = (int(first), int(second))
-            elif sender == self.gimbal_owner:
-                self.gimbal_owner = (0, 0)
-        elif command == px4.GIMBAL_PITCH_YAW and sender == self.gimbal_owner:
-            self.wanted_camera_deg = np.array([second, first])
-        else:
-            return px4.DENIED
-        return px4.ACCEPTED
-
     def step(self, dt_s: float) -> None:
         self.heartbeat_age_s += dt_s
         # The failsafe leaves the pilot's choice as it was, and ends when a heartbeat comes back.
@@ -83,8 +76,7 @@ class Vehicle:
             wrapped(heading_rad - self.heading_rad), -TURN_RAD_S * dt_s, TURN_RAD_S * dt_s
         )
         self.heading_rad = wrapped(self.heading_rad + float(turn_rad))
-        off_deg = (self.wanted_camera_deg - self.camera_deg + 180) % 360 - 180
-        self.camera_deg = self.camera_deg + np.clip(4 * off_deg, -GIMBAL_DEG_S, GIMBAL_DEG_S) * dt_s
+        self.gimbal.step(self.position, self.heading_rad, dt_s)
 
     def _hold(self) -> None:
         self.wanted = self.position + self.velocity, np.zeros(3), self.heading_rad

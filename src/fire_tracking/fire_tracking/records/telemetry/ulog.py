@@ -16,6 +16,10 @@ from fire_tracking.ground.frames import Origin
 from fire_tracking.ground.pose import Fix, PoseBuffer
 
 GNSS_TOPIC, FIX_3D = "vehicle_gps_position", 3
+NO_GIMBAL = (
+    "The log has no gimbal attitude, so nothing is located. PX4 logs "
+    "gimbal_device_attitude_status only if etc/logging/logger_topics.txt on its SD card lists it."
+)
 # What older logs lack.
 DEFAULTS = dict.fromkeys(
     (
@@ -55,6 +59,8 @@ def fill_from_ulog(poses: PoseBuffer, path: Path, offset_s: float) -> list[str]:
             else "no position or attitude"
         )
         raise InputError(f"{path}: holds {held}")
+    if poses.on_gimbal and not poses.gimbals.samples:
+        return [NO_GIMBAL]
     if not any(fix.origin for _, fix in poses.positions.samples):
         return ["The log has no geographic origin, so positions are local and no map is written."]
     return []
