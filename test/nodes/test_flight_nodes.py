@@ -2,6 +2,7 @@
 test/stand_ins.
 """
 
+import json
 import math
 import re
 import signal
@@ -54,7 +55,14 @@ def largest(maps):
 
 
 def test_a_closed_loop_flight(graph, firetrack, tmp_path):
-    graph.start(*sim_plan({}, SIMULATED | {"output.record": True}))
+    crew = {"type": "Point", "coordinates": ORIGIN.to_lonlat(np.array([0, 900.0])).tolist()}
+    zones = tmp_path / "zones.geojson"
+    zones.write_text(
+        json.dumps({"type": "Feature", "geometry": crew, "properties": {"radius": 50}})
+    )
+    graph.start(
+        *sim_plan({}, SIMULATED | {"output.record": True, "targets.exclusions": str(zones)})
+    )
     maps, tracks = graph.listen("fire/map", MAP, LATCHED), graph.listen("fire/tracks", TRACKS)
     targets = graph.listen("fire/suppression_targets", "fire_msgs/msg/SuppressionTargetArray")
     markers, clouds = (
@@ -71,6 +79,7 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
     )
     wait(graph, lambda: maps and len(maps[-1].fires) >= 3 and targets and targets[-1].targets)
     assert beats == setpoints == commands == []
+    diagnosed(graph, "exclusion zones in force: #1", OK)
     listed = dict(graph.node.get_topic_names_and_types())
     ours = {
         name.removeprefix("/uav/"): kind
@@ -99,7 +108,7 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
     )
     assert {m.timestamp for m in beats} == {0}
     assert {m.command for m in commands} == {px4.GIMBAL_CONFIGURE, px4.GIMBAL_PITCH_YAW}
-    assert {"aircraft", "footprint", "fires", "ellipses", "ids", "fronts"} <= {
+    assert {"aircraft", "footprint", "fires", "ellipses", "ids", "fronts", "exclusions"} <= {
         marker.ns for marker in markers[-1].markers
     }
     assert len(clouds[-1].data) == 16 * clouds[-1].width > 0

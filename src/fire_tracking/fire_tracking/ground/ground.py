@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import shapely
 
 from fire_perception.boxes import Floats, Ints
 from fire_perception.frame import NS_PER_S
@@ -22,6 +21,7 @@ from fire_tracking.ground.sightings import Window, base_rays
 from fire_tracking.ground.spread import Moment
 from fire_tracking.ground.targets import ranked_targets
 from fire_tracking.ground.terrain import Elevation, Level, Relief, Terrain, relief_at
+from fire_tracking.ground.zones import Zone, placed
 from fire_tracking.tracker.tracks import State, Tracks
 
 WINDOW_S, SURVEY_S = 0.5, 2.0
@@ -55,7 +55,7 @@ class Surroundings:
     """What is known of the site before the flight."""
 
     elevation: Elevation | None = None
-    exclusions_lonlat: shapely.Geometry | None = None
+    zones_lonlat: list[Zone] = field(default_factory=list)
     fires: list[site.StoredFire] = field(default_factory=list)
     last_fire_id: int = 0
 
@@ -69,7 +69,7 @@ class Ground:
         self.map.last_id = self.known.last_fire_id
         self.origin: Origin | None = None
         self.relief: Relief | None = None
-        self.excluded: shapely.Geometry | None = None
+        self.exclusions = placed(self.known.zones_lonlat, None)
         self.resets, self.dem_trouble = 0, ""
         self.targets: list[Target] = []
         self._pose: CameraPose | None = None
@@ -131,9 +131,10 @@ class Ground:
 
     def notes(self) -> list[str]:
         """What the positions had to assume, as sentences."""
+        heights = self.dem_trouble
         if self._pose and not self.known.elevation:
-            return ["There was no elevation model, so the ground's height is from parallax."]
-        return [f"{self.dem_trouble.capitalize()}."] if self.dem_trouble else []
+            heights = "there was no elevation model, so the ground's height is from parallax"
+        return [f"{n[0].upper()}{n[1:]}." for n in (heights, self.exclusions.summary) if n]
 
     def current_fronts(self) -> list[Front]:
         return [front for fire_id, front in self.fronts.fronts.items() if fire_id in self.map.fires]
@@ -168,12 +169,12 @@ class Ground:
             self.map.changes.updated |= set(self.map.fires)
 
     def _settle_at(self, fix: Fix) -> None:
-        origin, zones = fix.origin, self.known.exclusions_lonlat
+        origin = fix.origin
         self.relief = relief_at(self.known.elevation, origin, self.settings.dem_sigma_m)
         self.origin = (
             replace(origin, amsl_m=self.relief.amsl_m) if origin and self.relief else origin
         )
-        self.excluded = shapely.transform(zones, origin.to_map) if origin and zones else None
+        self.exclusions = placed(self.known.zones_lonlat, origin)
 
     def _break(self, sigma_m: float) -> None:
         """Nothing measured so far may be mixed with what follows, and every target is withdrawn."""
@@ -227,15 +228,12 @@ class Ground:
             self.dem_trouble = "the aircraft is below the elevation model's ground" * bool(under)
 
     def _update_targets(self) -> None:
-        if self.known.exclusions_lonlat and not self.origin:  # The zones cannot be placed.
-            self.targets = []
-            return
         seats, since_s = self.map.seats, self._now_s - self.target_settings.expiry_s
         recent = set(seats.fire_ids[seats.last_s > since_s].tolist()) & self.fronts.fronts.keys()
         pairs: list[tuple[Front, Fire]] = [
             (self.fronts.fronts[i], self.map.fires[i]) for i in recent
         ]
-        self.targets = ranked_targets(pairs, self.excluded, self._now_s, self.target_settings)
+        self.targets = ranked_targets(pairs, self.exclusions, self._now_s, self.target_settings)
 
     def _located(self, tracks: Tracks, pose: CameraPose, rays: Floats) -> Located:
         """A track has its seat's place or, until it has a seat, that of this frame's ray alone."""

@@ -9,18 +9,21 @@ import shapely
 from fire_tracking.ground.fire import Fire, Front, Reason, Target
 from fire_tracking.ground.settings import TargetSettings
 from fire_tracking.ground.triangulation import ellipse_95
+from fire_tracking.ground.zones import Exclusions
 
 
 def ranked_targets(
     fronts: Iterable[tuple[Front, Fire]],
-    excluded: shapely.Geometry | None,
+    exclusions: Exclusions,
     now_s: float,
     settings: TargetSettings,
 ) -> list[Target]:
     """Spot fires, then heads, then other fires; within each the oldest, so the order holds
     still.
     """
-    targets = []
+    if exclusions.trouble:
+        return []
+    targets, excluded = [], exclusions.area
     for front, fire in fronts:
         if fire.trusted and not fire.vetoed and not fire.out:
             target = _aim(front, fire, now_s, settings)

@@ -29,6 +29,9 @@ ORANGE, YELLOW, WHITE, BLUE, GREY = (
     (0.2, 0.6, 1),
     (0.6, 0.6, 0.6),
 )
+PURPLE = (0.7, 0.4, 1)
+# The nearest to the origin. Every marker is made again five times a second.
+MAX_ZONES = 50
 MARKERS_NS = NS_PER_S // 5
 FOOTPRINT_RANGE_M = 500.0
 ARROW_S = 60.0
@@ -124,6 +127,15 @@ def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
         )
         add("aircraft", Marker.SPHERE, pose.position, BLUE, 5.0)
         add("footprint", Marker.LINE_STRIP, pose.position + rays * ranges[:, None], BLUE, 0.6)
+    for zone in ground.exclusions.zones[:MAX_ZONES]:
+        for edge in shapely.get_rings(zone.area.simplify(0.5)):
+            add(
+                "exclusions",
+                Marker.LINE_STRIP,
+                level(shapely.get_coordinates(edge), 0),
+                PURPLE,
+                1.5,
+            )
     for fire in ground.map.fires.values():
         long_m, short_m, angle_rad = ellipse_95(fire.covariance)
         turns = np.linspace(0, math.tau, 25)

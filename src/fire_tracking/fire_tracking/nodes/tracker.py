@@ -74,6 +74,8 @@ class TrackingNode(FireNode):
             "pose": self._pose_health,
             "disk": self._disk_health,
         }
+        if known.zones_lonlat:
+            self.checks["exclusions"] = self._exclusions_health
         watch_watchdog(self)
 
     def work_on(self, next_observed: Callable[[], Any]) -> None:
@@ -166,6 +168,11 @@ class TrackingNode(FireNode):
         return (
             (WARN, ground.dem_trouble, figures) if ground.dem_trouble else (OK, "locating", figures)
         )
+
+    def _exclusions_health(self) -> Health:
+        ground = self.pipeline.ground
+        troubled = ERROR if ground.origin else WARN
+        return troubled if ground.exclusions.trouble else OK, ground.exclusions.summary, {}
 
     def _disk_health(self) -> Health:
         troubles = "; ".join(

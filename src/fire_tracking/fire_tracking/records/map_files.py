@@ -18,6 +18,7 @@ from fire_perception.boxes import Floats
 from fire_tracking.ground.fire import Fire, Front, Motion
 from fire_tracking.ground.frames import Origin, compass_deg
 from fire_tracking.ground.triangulation import ellipse_95
+from fire_tracking.ground.zones import Zone
 
 KML_COLOURS = {
     "fire": "ff0050ff",
@@ -25,6 +26,7 @@ KML_COLOURS = {
     "outline": "ff0050ff",
     "forecast": "ff00c8ff",
     "flight_path": "ffffb464",
+    "exclusion_zone": "ffb53f7a",
 }
 CSV_COLUMNS = (
     "id",
@@ -109,6 +111,16 @@ def map_features(
     return points + shapes
 
 
+def zone_features(zones: Iterable[Zone], origin: Origin) -> list[Feature]:
+    return [
+        Feature(
+            shapely.transform(zone.area, origin.to_lonlat),
+            {"kind": "exclusion_zone", "name": zone.name},
+        )
+        for zone in zones
+    ]
+
+
 def as_geojson(features: list[Feature]) -> str:
     """RFC 7946: rings anticlockwise, and cut at the date line."""
     rows = [
@@ -132,7 +144,7 @@ def as_kml(name: str, features: list[Feature]) -> str:
             SubElement(SubElement(style, part), "color").text = shade
     for feature in features:
         properties, mark = feature.properties, SubElement(document, "Placemark")
-        number = properties.get("id", properties.get("fire_id", ""))
+        number = properties.get("id", properties.get("fire_id", properties.get("name", "")))
         SubElement(
             mark, "name"
         ).text = f"{properties['kind'].replace('_', ' ').capitalize()} {number}".strip()
@@ -142,10 +154,11 @@ def as_kml(name: str, features: list[Feature]) -> str:
             if value is not None:
                 SubElement(SubElement(data, "Data", name=key), "value").text = str(value)
         element = SubElement(mark, feature.geometry.geom_type)
-        if feature.geometry.geom_type == "Polygon":
-            element = SubElement(SubElement(element, "outerBoundaryIs"), "LinearRing")
-        corners = shapely.get_coordinates(feature.geometry)
-        SubElement(element, "coordinates").text = " ".join(f"{x:.7f},{y:.7f}" for x, y in corners)
+        if feature.geometry.geom_type != "Polygon":
+            _add_coordinates(element, feature.geometry)
+        for index, ring in enumerate(shapely.get_rings(feature.geometry)):
+            boundary = SubElement(element, "innerBoundaryIs" if index else "outerBoundaryIs")
+            _add_coordinates(SubElement(boundary, "LinearRing"), ring)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode")
 
 
@@ -155,6 +168,11 @@ def as_csv(features: list[Feature]) -> str:
     writer.writeheader()
     writer.writerows(feature.properties for feature in features if "id" in feature.properties)
     return text.getvalue()
+
+
+def _add_coordinates(element: Element, shape: shapely.Geometry) -> None:
+    corners = shapely.get_coordinates(shape)
+    SubElement(element, "coordinates").text = " ".join(f"{x:.7f},{y:.7f}" for x, y in corners)
 
 
 def _cut(shape: shapely.Geometry) -> shapely.Geometry:

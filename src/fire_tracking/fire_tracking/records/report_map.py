@@ -12,6 +12,8 @@ from fire_tracking.ground.triangulation import ellipse_95
 
 SIZE = np.array([900, 640])
 MAX_LABELS = 100
+# The map grows by up to this much to show exclusion zones.
+ZONE_MARGIN_M = 200.0
 KEY = (
     "Blue: flight path. Green: ground that the camera saw. Orange: burning ground, "
     "dashed where it will reach. Black: each position's 95% ellipse."
@@ -29,6 +31,9 @@ def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
     points = np.vstack(
         [path, *reaches, *(shapely.get_coordinates(front.forecast) for front in fronts)]
     )
+    zones = [zone.area for zone in ground.exclusions.zones]
+    around = shapely.box(*points.min(0) - ZONE_MARGIN_M, *points.max(0) + ZONE_MARGIN_M)
+    points = np.vstack([points, shapely.get_coordinates(shapely.intersection(zones, around))])
     middle = (points.min(0) + points.max(0)) / 2
     per_m = 0.85 * float(np.min(SIZE / np.maximum(np.ptp(points, axis=0), 80)))
 
@@ -44,6 +49,7 @@ def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
     seen = shapely.get_parts(shapely.transform(ground.coverage.shape_lonlat(), origin.to_map))
     parts = [
         drawn("seen", *map(shapely.get_coordinates, shapely.get_rings(seen))),
+        *(drawn("zone", *map(shapely.get_coordinates, shapely.get_rings(zone))) for zone in zones),
         drawn("path", path),
     ]
     if len(path):
@@ -82,7 +88,8 @@ def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
     parts.append(
         '<path class="scale" d="M866,84V44m-8,12l8,-12l8,12"/><text x="856" y="36">N</text>'
     )
+    key = f"{KEY} Purple: exclusion zones." if zones else KEY
     return (
         f'<svg class="map" viewBox="0 0 {SIZE[0]} {SIZE[1]}" role="img" '
-        f'aria-label="Map">{"".join(parts)}</svg><p class="key">{KEY}</p>'
+        f'aria-label="Map">{"".join(parts)}</svg><p class="key">{key}</p>'
     )

@@ -185,7 +185,7 @@ class Results:
             fires = ground.map.fires.values() if ground.origin else []
             features = map_files.map_features(
                 fires, ground.fronts.fronts, origin, story.start_s, path
-            )
+            ) + map_files.zone_features(ground.exclusions.zones, origin)
             self._write("fires.geojson", map_files.as_geojson(features))
             self._write("fires.kml", map_files.as_kml(self.name, features))
             self._write("fires.csv", map_files.as_csv(features))

@@ -2,15 +2,12 @@
 
 from pathlib import Path
 
-import shapely
-
-from fire_perception.errors import InputError, one_line
-from fire_perception.text import read_text
 from fire_tracking.ground.ground import Surroundings
 from fire_tracking.ground.pose import PoseBuffer
 from fire_tracking.ground.settings import PoseSettings
 from fire_tracking.ground.terrain import Elevation
 from fire_tracking.records.calibration import read_calibration
+from fire_tracking.records.zone_files import read_zones
 from fire_tracking.settings import Settings
 
 
@@ -29,19 +26,4 @@ def elevation(settings: Settings) -> Elevation | None:
 
 def surroundings(settings: Settings) -> Surroundings:
     zones = settings.targets.exclusions
-    return Surroundings(
-        elevation(settings), _exclusions(Path(zones).expanduser()) if zones else None
-    )
-
-
-def _exclusions(path: Path) -> shapely.Geometry:
-    try:
-        shapes = shapely.from_geojson(read_text(path))
-    except shapely.errors.GEOSException as error:
-        raise InputError(f"{path}: not GeoJSON: {one_line(error)[:100]}") from None
-    zones = shapely.make_valid(shapes)
-    if not zones.area:
-        raise InputError(f"{path}: holds no polygon")
-    if (abs(shapely.get_coordinates(zones)) > (360, 90)).any():
-        raise InputError(f"{path}: its coordinates are not longitude and latitude")
-    return zones
+    return Surroundings(elevation(settings), read_zones(Path(zones).expanduser()) if zones else [])
