@@ -297,7 +297,7 @@
     ## A moving head is led by this much of its travel. (0 to 600)
     # targets.lead_s: 5.0
 
-    ## A GeoJSON file of polygons that no target may touch.
+    ## A GeoJSON, KML or KMZ file of zones that no target may touch.
     # targets.exclusions: ""
 
     ## The radius of an orbit, from the fire's edge or head. (10 to 2000)

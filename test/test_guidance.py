@@ -6,9 +6,10 @@ import pytest
 
 from fire_tracking.flight import px4
 from fire_tracking.flight.autopilot import FlightMode
-from fire_tracking.flight.guidance import Guidance, MappedFire, Mode, Situation
+from fire_tracking.flight.guidance import Guidance, Mode
 from fire_tracking.flight.hazards import Hazards
 from fire_tracking.flight.settings import GuidanceSettings
+from fire_tracking.flight.situation import MappedFire, Situation
 from fire_tracking.ground import frames
 from fire_tracking.ground.pose import Fix
 from fire_tracking.simulator.vehicle import HOLD, Vehicle

@@ -6,19 +6,18 @@ It has no way to arm, to change flight mode or to release anything: `Orders` is 
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 
 import numpy as np
 
 from fire_perception.boxes import Floats
 from fire_tracking.flight import orbit
 from fire_tracking.flight.airspace import Airspace
-from fire_tracking.flight.autopilot import FlightMode
 from fire_tracking.flight.gimbal import aim_deg
-from fire_tracking.flight.hazards import RANGE_REJECTED_S, Hazards
+from fire_tracking.flight.hazards import RANGE_REJECTED_S
 from fire_tracking.flight.orbit import Circle, Path, Setpoint
 from fire_tracking.flight.px4 import LocalState
 from fire_tracking.flight.settings import GuidanceSettings
+from fire_tracking.flight.situation import MappedFire, Situation
 from fire_tracking.ground import frames
 from fire_tracking.ground.frames import Origin
 from fire_tracking.ground.terrain import Elevation, Relief, relief_at
@@ -31,7 +30,6 @@ HEARTBEAT_GAP_S = 0.8
 MAX_STEP_S = 0.2
 # The path waits for an aircraft that is this far behind it.
 LEASH_M = 12.0
-SAME_ORIGIN_DEG = 1e-7
 # When a mission ends, PX4 takes the gimbal 0.25 s later to centre it. Ours must come after that.
 GIMBAL_DELAY_S = 1.0
 RANGE_REJECTED = "the range finder's reading has jumped, and PX4 has not yet accepted it"
@@ -41,40 +39,6 @@ class Mode(IntEnum):
     OFF = 0
     POINT_GIMBAL = 1
     ORBIT = 2
-
-
-@dataclass(frozen=True)
-class MappedFire:
-    place: Floats
-    # With the position's error.
-    radius_m: float
-    head: Floats | None = None
-    # A plume's origin, whose height may not be the ground's.
-    smoke: bool = False
-
-    def point(self, follow_head: bool) -> Floats:
-        return self.head if follow_head and self.head is not None else self.place
-
-    @cached_property
-    def circle(self) -> tuple[float, ...] | None:
-        """East, north and radius, unless some part is not a number. Every step asks every fire."""
-        numbers = [*self.place, self.radius_m, *(() if self.head is None else self.head)]
-        return (*self.place[:2].tolist(), self.radius_m) if np.isfinite(numbers).all() else None
-
-
-@dataclass(frozen=True)
-class Situation:
-    """Each input with its age in seconds, infinite if it has never come."""
-
-    vehicle: LocalState | None
-    vehicle_age_s: float
-    flight_mode: FlightMode
-    status_age_s: float
-    fires: dict[int, MappedFire]
-    map_origin: Origin | None
-    # Since the pipeline last had a frame with a pose.
-    map_age_s: float
-    hazards: Hazards
 
 
 @dataclass(frozen=True)
@@ -107,7 +71,7 @@ class Guidance:
                 return why
             if fire_id not in now.fires:
                 return f"fire {fire_id} is not on the map, or is out"
-            if why := self._stale(now):
+            if why := now.why_stale(self.settings.stale_s):
                 return why
         if mode == Mode.ORBIT:
             assert now.vehicle
@@ -141,7 +105,7 @@ class Guidance:
         if why := self._barred(self.mode, now) or self._interrupted(now):
             return self.stop(why)
         fire, vehicle = self._chosen(now), now.vehicle
-        if (why := self._stale(now)) or fire is None or vehicle is None:
+        if (why := now.why_stale(self.settings.stale_s)) or fire is None or vehicle is None:
             return self._wait(why or f"fire {self.fire_id} is no longer on the map", dt_s)
         if self.mode == Mode.POINT_GIMBAL:
             self._waited_s = 0.0
@@ -231,25 +195,6 @@ class Guidance:
         chosen = now.fires.get(self.fire_id)
         self._last_place = chosen.place if chosen else self._last_place
         return chosen
-
-    def _stale(self, now: Situation) -> str | None:
-        vehicle, limit_s = now.vehicle, self.settings.stale_s
-        if vehicle is None or now.vehicle_age_s > limit_s or vehicle.fix.dead_reckoning:
-            return "the aircraft's position is stale, invalid or dead reckoned"
-        if not np.isfinite([*vehicle.position, *vehicle.velocity, vehicle.yaw_rad]).all():
-            return "the aircraft's state is not a number"
-        if now.map_age_s > limit_s:
-            return "the fire map is stale"
-        if not all(fire.circle for fire in now.fires.values()):
-            return "the fire map holds a position that is not a number"
-        ours, theirs = (
-            o and (o.latitude_deg, o.longitude_deg) for o in (vehicle.fix.origin, now.map_origin)
-        )
-        if ours != theirs and not (
-            ours and theirs and np.allclose(ours, theirs, 0, SAME_ORIGIN_DEG)
-        ):
-            return "the fire map's origin is not the autopilot's"
-        return None
 
     def _circle(self, now: Situation, fire: MappedFire, follow_head: bool) -> Circle:
         """From the handover point or, until there is one, from where the aircraft is."""

@@ -17,10 +17,11 @@ from fire_perception.observation import Kind
 from fire_tracking.flight import px4
 from fire_tracking.flight.autopilot import FlightMode
 from fire_tracking.flight.gimbal import Command, GimbalControl
-from fire_tracking.flight.guidance import Guidance, MappedFire, Mode, Orders, Situation
+from fire_tracking.flight.guidance import Guidance, Mode, Orders
 from fire_tracking.flight.hazards import HazardMonitor
 from fire_tracking.flight.odometry import origin_of
 from fire_tracking.flight.orbit import Setpoint
+from fire_tracking.flight.situation import MappedFire, Situation
 from fire_tracking.ground import frames
 from fire_tracking.ground.triangulation import ellipse_95
 from fire_tracking.nodes.px4_topics import NO_PX4_MSGS, Px4Topics, has_px4_msgs
