@@ -1,10 +1,12 @@
 # make demo [VIDEO=file]   fly the node graph, and leave the results in out/demo
 # make test                lint, type-check and test
+# make test-floors         test on the oldest release of each library, with Python 3.10
 # make docs                write the pages and files that are made from the code
 # Each sets up all that it needs in $(VENV).
 
 SHELL := bash
 PYTHON ?= python3
+FLOOR_PYTHON ?= python3.10
 VENV ?= .venv
 # The release of the ROS wheels, when no ROS 2 is sourced: jazzy or kilted.
 ROS_WHEELS ?= jazzy
@@ -12,13 +14,16 @@ PIP := $(VENV)/bin/pip install --quiet
 IN_ENV := source $(VENV)/ros.sh &&
 export VIDEO
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-floors lint docs
 
 demo: $(VENV)/.messages
 	$(IN_ENV) firetrack demo $${VIDEO:+"$$VIDEO"}
 
 test: lint
 	$(IN_ENV) ROS_PYTHON_CHECK_FIELDS=1 pytest -n 2 --dist loadfile $(ARGS)
+
+test-floors:
+	tools/test-floors.sh $(FLOOR_PYTHON) $(VENV)-floors $(ARGS)
 
 lint: $(VENV)/.test
 	$(IN_ENV) ruff check . && ruff format --check . && mypy && lint-imports

@@ -420,8 +420,11 @@ def test_geotagged_photographs_are_located_one_by_one(firetrack, flight, picture
             "GimbalRollDegree": roll,
         }
         xmp = " ".join(f'drone-dji:{name}="{value:+.2f}"' for name, value in tags.items())
+        # Pillow writes XMP itself only from version 11.
+        packet = f"http://ns.adobe.com/xap/1.0/\0<x {xmp}/>".encode()
+        app1 = b"\xff\xe1" + (len(packet) + 2).to_bytes(2, "big") + packet
         Image.fromarray(pictures[index][..., ::-1]).save(
-            f"d/DJI_{index}.JPG", exif=exif, xmp=f"<x {xmp}/>".encode(), quality=95
+            f"d/DJI_{index}.JPG", exif=exif, extra=app1, quality=95
         )
     firetrack("run", "d", "--hfov", 70, "--out", "o")
     found = [f["geometry"]["coordinates"] for f in features("o/fires.geojson", "fire")]

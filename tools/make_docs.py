@@ -28,9 +28,7 @@ known is NaN.
 def ros_requirements() -> str:
     block = (ROOT / "pyproject.toml").read_text().split("dependencies = [")[1].split("\n]")[0]
     names = re.findall(r'"(.+)"', block)
-    return ROS_REQUIREMENTS_HEAD + "".join(
-        f"{n}\n" for n in names if not n.startswith(("numpy", "opencv"))
-    )
+    return ROS_REQUIREMENTS_HEAD + "".join(f"{n}\n" for n in names if not n.startswith("opencv"))
 
 
 def interfaces() -> str:
