@@ -15,6 +15,13 @@
     ## The frame rate of an image folder. (0.001 to 1000)
     # camera.fps: 30.0
 
+    ## A V4L2 camera's size, such as 1920x1080. Empty keeps its present one.
+    # camera.size: ""
+
+    ## A V4L2 camera's format; auto prefers a raw one. Over USB 2, 1080p needs mjpeg. (auto, mjpeg,
+    ## h264, yuyv422, uyvy422, nv12, yuv420p, rgb24, bgr24, gray)
+    # camera.format: "auto"
+
     ## The frame of the images that the camera node sends.
     # camera.frame_id: "camera_optical"
 
@@ -24,7 +31,7 @@
     ## Send a file's next frame once the last one's tracks are out, so none is dropped.
     # camera.lock_step: false
 
-    ## A stream that is silent this long is opened again. (0.1 to 600)
+    ## A camera or stream that is silent this long is opened again. (0.1 to 600)
     # camera.timeout_s: 3.0
 
     ## Which shipped model to use. (yolox, fsnet)

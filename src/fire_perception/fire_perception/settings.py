@@ -1,10 +1,11 @@
 """How settings are declared and checked, and those of the camera and the detector."""
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic.fields import FieldInfo
 
 from fire_perception.errors import InputError
@@ -80,12 +81,28 @@ class CameraSettings(Group):
         "The image topic of a driver or in a bag. Empty is camera/image_raw, or a bag's only one.",
     )
     fps: float = setting(30.0, "The frame rate of an image folder.", 0.001, 1000)
+    size: str = setting("", "A V4L2 camera's size, such as 1920x1080. Empty keeps its present one.")
+    format: Literal[
+        "auto", "mjpeg", "h264", "yuyv422", "uyvy422", "nv12", "yuv420p", "rgb24", "bgr24", "gray"
+    ] = setting(
+        "auto",
+        "A V4L2 camera's format; auto prefers a raw one. Over USB 2, 1080p needs mjpeg.",
+    )
     frame_id: str = setting("camera_optical", "The frame of the images that the camera node sends.")
     loop: bool = setting(False, "Play a file again when it ends.")
     lock_step: bool = setting(
         False, "Send a file's next frame once the last one's tracks are out, so none is dropped."
     )
-    timeout_s: float = setting(3.0, "A stream that is silent this long is opened again.", 0.1, 600)
+    timeout_s: float = setting(
+        3.0, "A camera or stream that is silent this long is opened again.", 0.1, 600
+    )
+
+    @field_validator("size")
+    @classmethod
+    def _is_width_by_height(cls, size: str) -> str:
+        if not re.fullmatch(r"([1-9][0-9]{0,4}x[1-9][0-9]{0,4})?", size):
+            raise ValueError("must be WIDTHxHEIGHT, such as 1920x1080")
+        return size
 
 
 class DetectorSettings(Group):

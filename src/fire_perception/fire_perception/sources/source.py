@@ -8,9 +8,10 @@ from fire_perception.errors import InputError
 from fire_perception.frame import Frame
 from fire_perception.mot.sequence import Sequence, is_sequence
 from fire_perception.settings import CameraSettings
-from fire_perception.sources.address import GSTREAMER_PREFIX, is_live
+from fire_perception.sources.address import GSTREAMER_PREFIX, is_device, is_live
 from fire_perception.sources.gstreamer import gstreamer_frames
 from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order, image_frames
+from fire_perception.sources.v4l2 import V4l2Camera
 from fire_perception.sources.video import Video
 
 
@@ -23,7 +24,9 @@ class Source:
 def open_source(settings: CameraSettings) -> Source:
     name = settings.source
     if name.startswith(GSTREAMER_PREFIX):
-        return Source(gstreamer_frames(name))
+        return Source(gstreamer_frames(name, settings.timeout_s))
+    if is_device(name):
+        return Source(V4l2Camera(settings).frames())
     if not is_live(name):
         path = Path(name).expanduser()
         name = str(path)

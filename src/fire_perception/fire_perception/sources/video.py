@@ -1,4 +1,4 @@
-"""Video files, V4L2 devices and network streams, through FFmpeg."""
+"""Video files and network streams, through FFmpeg."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +9,7 @@ from av.container import InputContainer
 from fire_perception import MAX_IMAGE_PIXELS
 from fire_perception.errors import DamagedInputError, InputError
 from fire_perception.frame import NS_PER_S, Frame
-from fire_perception.sources.address import is_device, is_live, shown_name
+from fire_perception.sources.address import is_live, shown_name
 from fire_perception.sources.decoded import DecodedPicture
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".ts", ".m4v", ".webm", ".mts")
@@ -26,7 +26,7 @@ class Video:
     def __init__(self, source: str, timeout_s: float) -> None:
         self.name, self.live = shown_name(source), is_live(source)
         try:
-            self.container = _opened(source, timeout_s)
+            self.container = self._opened(source, timeout_s)
         except av.FFmpegError as error:
             raise InputError(f"{self.name}: {self._why_not(error)}") from None
         streams = [
@@ -75,6 +75,13 @@ class Video:
                 raise DamagedInputError(f"{self.name}: the stream ended after {number} frames")
             self._check_whole(number, packets, damaged, stamp_ns / NS_PER_S)
 
+    def _opened(self, source: str, timeout_s: float) -> InputContainer:
+        if self.live:
+            return av.open(source, container_options=STREAM_OPTIONS, timeout=timeout_s)
+        # A playlist posing as a video must not reach the network.
+        options = {"protocol_whitelist": "file"}
+        return av.open(f"file:{source}", container_options=options, **ANY_TAGS)
+
     def _packets(self) -> Iterator[av.Packet]:
         try:
             yield from self.container.demux(self.stream)
@@ -114,13 +121,3 @@ class Video:
         if start[4:8] == b"ftyp":
             return "an MP4 or MOV file without its index; the recording or the copy was cut off"
         return "not a video that can be read" if start else "the file is empty"
-
-
-def _opened(source: str, timeout_s: float) -> InputContainer:
-    if is_device(source):
-        return av.open(source, format="v4l2", timeout=timeout_s)
-    if is_live(source):
-        return av.open(source, container_options=STREAM_OPTIONS, timeout=timeout_s)
-    # A playlist posing as a video must not reach the network.
-    options = {"protocol_whitelist": "file"}
-    return av.open(f"file:{source}", container_options=options, **ANY_TAGS)
