@@ -19,7 +19,7 @@ def load_detector(settings: DetectorSettings | None = None, streams: int = 1) ->
         if why := choice.obstacle(settings.backend):
             raise InputError(f"back end {settings.backend}: {why}")
         return _started(settings.backend, settings, streams)
-    failure = InputError("no back end is installed; run: pip install onnxruntime")
+    failure = InputError(f"no back end can run; onnxruntime: {choice.obstacle('onnxruntime')}")
     for name in (name for name in choice.FASTEST_FIRST if not choice.obstacle(name)):
         try:
             return _started(name, settings, streams)

@@ -6,6 +6,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+from fire_perception.detector.backends.offline_cores import onnxruntime_may_abort
 from fire_perception.errors import InputError, one_line
 
 # The module, and what to install for it.
@@ -44,6 +45,8 @@ def examine(self_test: bool, model: Path | None) -> bool:
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}\n")
     whole = True
     for module, package in REQUIRED.items():
+        if module == "onnxruntime" and onnxruntime_may_abort():
+            continue  # The list of back ends says so.
         try:
             _say("ok", module, getattr(importlib.import_module(module), "__version__", ""))
         except Exception as error:  # A library built for another NumPy fails in many ways.
@@ -76,25 +79,27 @@ def _examine_detector(self_test: bool, model: str) -> bool:
 
 
 def _self_test(name: str, model: str) -> bool:
-    """The float model against ONNX Runtime on the CPU, then the speed of what would really run."""
+    """The float model against the CPU, then the speed of what would really run."""
+    from fire_perception.detector.backends import choice
     from fire_perception.detector.backends.agreement import TOLERANCE, disagreement, glowing_card
     from fire_perception.detector.loading import load_detector
+    from fire_perception.detector.model_file import chosen_model
     from fire_perception.frame import BgrPicture, Frame
     from fire_perception.settings import DetectorSettings, validated
 
+    in_float, as_usual = (
+        validated(DetectorSettings, {"model": model, "backend": name, "int8": int8})
+        for int8 in (False, True)
+    )
     try:
-        reference, tested, usual = (
-            load_detector(
-                validated(DetectorSettings, {"model": model, "backend": backend, "int8": int8})
-            )
-            for backend, int8 in (("onnxruntime", False), (name, False), (name, True))
-        )
+        tested, usual = load_detector(in_float), load_detector(as_usual)
     except InputError as error:
         _say("FAILED", name, str(error))
         return False
-    size_wh = reference.info.input_sizes_wh[0]
-    tensor = reference.codec.encode(glowing_card(*size_wh), size_wh)
-    difference = disagreement(tested.backend.infer(tensor), reference.backend.infer(tensor))
+    reference = choice.start("onnxruntime", chosen_model(in_float).data)
+    size_wh = tested.info.input_sizes_wh[0]
+    tensor = tested.codec.encode(glowing_card(*size_wh), size_wh)
+    difference = disagreement(tested.backend.infer(tensor), reference.infer(tensor))
     frame, start_s = Frame(0, BgrPicture(glowing_card(1920, 1080))), time.perf_counter()
     for _ in range(TIMED_FRAMES):
         usual.observe(frame)

@@ -11,7 +11,8 @@ import numpy as np
 from onnx.utils import Extractor
 
 from fire_perception.boxes import Floats, Ints
-from fire_perception.detector.backends.onnxruntime import OnnxRuntime
+from fire_perception.detector.backends import choice
+from fire_perception.detector.backends.interface import Backend
 from fire_perception.detector.model_file import read_graph
 from fire_perception.errors import InputError
 from fire_tracking.tracker.table import TrackTable
@@ -45,13 +46,13 @@ def box_features(history: Floats, history_s: Floats, box: Floats, now_s: Floats 
 
 
 @lru_cache(maxsize=4)
-def _halves(path: Path) -> tuple[OnnxRuntime, OnnxRuntime]:
+def _halves(path: Path) -> list[Backend]:
     model = read_graph(path)
     if {entry.key: entry.value for entry in model.metadata_props} != METADATA:
         raise InputError(f"{path}: not a TC model that `firetrack train --tc` wrote")
     cut = Extractor(model).extract_model
-    encoder, decoder = cut(["history"], ["memory"]), cut(["pairs"], ["chance"])
-    return OnnxRuntime(encoder.SerializeToString(), 1), OnnxRuntime(decoder.SerializeToString(), 1)
+    halves = cut(["history"], ["memory"]), cut(["pairs"], ["chance"])
+    return [choice.start("onnxruntime", half.SerializeToString(), threads=1) for half in halves]
 
 
 class TemporalCorrelation:

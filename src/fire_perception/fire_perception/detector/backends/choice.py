@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from fire_perception.detector.backends.interface import Backend
+from fire_perception.detector.backends.offline_cores import onnxruntime_may_abort
 
 FASTEST_FIRST = ("tensorrt", "cuda", "openvino", "onnxruntime")
 ON_CPU = ("openvino", "onnxruntime")
@@ -10,6 +11,11 @@ ON_CPU = ("openvino", "onnxruntime")
 
 def obstacle(name: str) -> str | None:
     """Why a back end cannot run here and what to do about it, or None if it is present."""
+    if name in ("onnxruntime", "cuda") and find_spec("onnxruntime") and onnxruntime_may_abort():
+        return (
+            "ONNX Runtime before 1.27 can abort while CPU cores are offline; choose a power mode "
+            "that has them all (nvpmodel), or upgrade it"
+        )
     if name in ON_CPU:
         return None if find_spec(name) else f"not installed; run: pip install {name}"
     if name == "cuda":
@@ -44,6 +50,11 @@ def start(name: str, model: bytes, threads: int = 0, streams: int = 1) -> Backen
         from fire_perception.detector.backends.tensorrt import TensorRt
 
         return TensorRt(model)
+    # For TC and for checking an engine. The detector asks `obstacle` first, and never gets here.
+    if name == "onnxruntime" and obstacle(name):
+        from fire_perception.detector.backends.reference import Reference
+
+        return Reference(model)
     from fire_perception.detector.backends.onnxruntime import OnnxRuntime
 
     return OnnxRuntime(model, threads, cuda=name == "cuda")

@@ -74,12 +74,7 @@ class TensorRt:
         path = cache / f"{hashlib.sha256(key.encode() + self.model).hexdigest()[:32]}.engine"
         if path.exists() and (cached := self.runtime.deserialize_cuda_engine(path.read_bytes())):
             return Engine(cached, self.output_names)
-        on_cpu = next((name for name in choice.ON_CPU if not choice.obstacle(name)), None)
-        if on_cpu is None:
-            raise RuntimeError(
-                "a new engine is checked against the CPU; run: pip install onnxruntime"
-            )
-        expected = choice.start(on_cpu, self.model).infer(tensor)
+        expected = choice.start("onnxruntime", self.model).infer(tensor)
         for half in (True, False):
             log.info(
                 "building a TensorRT engine in %s; this takes minutes, once",
