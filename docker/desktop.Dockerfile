@@ -1,4 +1,4 @@
-# An x86_64 desktop with an NVIDIA GPU, with ROS 2 Jazzy. Linted, but never built: see docs/install.md.
+# An x86_64 desktop with an NVIDIA GPU, with ROS 2 Jazzy. Never built: see docs/install.md.
 FROM nvidia/cuda:12.8.1-cudnn-runtime-ubuntu24.04
 WORKDIR /opt/firetrack/source
 COPY . .

@@ -1,4 +1,4 @@
-# JetPack 6.1 or 6.2, with ROS 2 Humble. Linted, but never built: see docs/install.md.
+# JetPack 6.1 or 6.2, with ROS 2 Humble. Never built: see docs/install.md.
 FROM nvcr.io/nvidia/l4t-jetpack:r36.4.0
 WORKDIR /opt/firetrack/source
 COPY . .

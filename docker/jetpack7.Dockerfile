@@ -1,4 +1,4 @@
-# JetPack 7, with ROS 2 Jazzy. Linted, but never built: see docs/install.md.
+# JetPack 7, with ROS 2 Jazzy. Never built: see docs/install.md.
 FROM nvcr.io/nvidia/tensorrt:25.08-py3
 WORKDIR /opt/firetrack/source
 COPY . .
