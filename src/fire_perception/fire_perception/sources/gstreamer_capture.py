@@ -11,7 +11,7 @@ import time
 import cv2
 
 # A pipeline that is still running gets this long to give its camera back in good order.
-RELEASE_S = 1.0
+RELEASE_S = 2.0
 
 
 def main() -> None:
