@@ -5,7 +5,8 @@
 # Each sets up all that it needs in $(VENV).
 
 SHELL := bash
-PYTHON ?= python3
+# A sourced ROS 2 works only with the Python that it was built for.
+PYTHON ?= $(if $(ROS_DISTRO),/usr/bin/python3,$(or $(shell command -v python$(file < .python-version)),python3))
 FLOOR_PYTHON ?= python3.10
 VENV ?= .venv
 # The release of the ROS wheels, when no ROS 2 is sourced: jazzy or kilted.
@@ -42,7 +43,7 @@ $(VENV)/.messages: $(VENV)/.package $(wildcard tools/*.sh tools/*.txt src/fire_m
 	touch $@
 
 $(VENV)/.test: $(VENV)/.messages
-	$(PIP) --editable ".[train,eval,test]" torch==2.14.1 torchvision==0.29.1 "setuptools<80"
+	$(PIP) --editable ".[train,eval,test]" "setuptools<80"
 	# TrackEval brings the OpenCV that needs a display's libraries, over the one that does not.
 	$(VENV)/bin/pip uninstall --quiet --yes opencv-python
 	$(PIP) --force-reinstall --no-deps opencv-python-headless

@@ -142,11 +142,13 @@ def test_a_model_trained_for_grey_may_judge_it(pictures):
     assert look(trained, pictures[0][..., [1, 1, 1]].copy()).sight == Sight.CLEAR
 
 
-def constant_model(path, output, **metadata):
+def constant_model(path, output, operator="Abs", **metadata):
     """Has another exporter's input and output, and always gives `output`."""
     nodes = [
         helper.make_node("ReduceMean", ["images"], ["mean"], keepdims=0),
-        helper.make_node("Mul", ["mean", "zero"], ["nothing"]),
+        helper.make_node("Mul", ["mean", "zero"], ["level"]),
+        helper.make_node(operator, ["level"], ["changed"]),
+        helper.make_node("Mul", ["changed", "zero"], ["nothing"]),
         helper.make_node("Add", ["nothing", "rows"], ["output"]),
     ]
     values = [
@@ -167,7 +169,7 @@ def constant_model(path, output, **metadata):
     return str(path)
 
 
-@pytest.mark.parametrize("layout", ["ultralytics", "end2end", "megvii"])
+@pytest.mark.parametrize("layout", ["ultralytics", "end2end", "megvii", "decoded"])
 def test_models_from_other_exporters_are_read(layout, tmp_path):
     named = {"names": "{0: 'Smoke', 1: 'person', 2: 'Fire'}", "task": "detect"}
     if layout == "ultralytics":
@@ -179,9 +181,11 @@ def test_models_from_other_exporters_are_read(layout, tmp_path):
     else:
         output, named = np.zeros((1, 2100, 8)), {}
         output[0, 5 * 40 + 10] = [0.5, 0.5, np.log(2), np.log(4), 0.9, 0, 0, 1]
+        if layout == "decoded":
+            output[0, 5 * 40 + 10, :4], named = [84, 44, 16, 32], {"operator": "Exp"}
     settings = DetectorSettings(
         model=constant_model(tmp_path / "m.onnx", output, **named),
-        classes="" if named else "smoke,person,fire",
+        classes="" if "names" in named else "smoke,person,fire",
     )
     found = look(load_detector(settings), texture(640, 360)).detections
     assert found.kinds.tolist() == [Kind.FIRE]
@@ -198,7 +202,21 @@ def test_bad_models_are_refused(firetrack, clip, tmp_path):
     constant_model(
         tmp_path / "liar.onnx", np.zeros((1, 2100, 7)), firetrack='{"architecture": "yolox"}'
     )
+    named = {"names": "{0: 'fire', 1: 'smoke'}", "task": "detect"}
+    shares = np.full((1, 300, 6), 0.5)
+    constant_model(tmp_path / "rtdetr.onnx", shares, head="RTDETRDecoder", **named)
+    constant_model(tmp_path / "sampling.onnx", shares, "GridSample", **named)
+    constant_model(tmp_path / "shares.onnx", shares, **named)
+    constant_model(
+        tmp_path / "pixels.onnx", np.tile([300, 9, 9, 9, 1, 1, 0], (1, 2100, 1)), **named
+    )
+    constant_model(tmp_path / "logits.onnx", np.full((1, 6, 2100), 9), **named)
     causes = {
+        "rtdetr.onnx": "RT-DETR",
+        "sampling.onnx": "RT-DETR",
+        "shares.onnx": "units",
+        "pixels.onnx": "units",
+        "logits.onnx": "units",
         "none.onnx": "no such file",
         "empty.onnx": "not an ONNX",
         "best.pt": "export",

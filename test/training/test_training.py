@@ -96,7 +96,7 @@ def test_flames_are_pasted_on_fire_free_pictures_so_that_a_setting_is_no_cue(tmp
     settings = TrainingSettings(paste_share=1, mosaic_share=0, **{name: str(tmp_path / "site")})
     data = read_dataset(dataset(tmp_path / "d", "yolo"), settings, tmp_path)
     assert data.train[1].is_empty
-    assert max(map(len, Batches(data.train, np.zeros(2), settings)[0].objects)) > 1
+    assert Batches(data.train, np.zeros(2), settings)[0].objects[:, 5].long().bincount().max() > 1
 
 
 def test_unclear_or_wrong_labels_are_refused_before_training(firetrack, tmp_path):
@@ -110,16 +110,15 @@ def test_unclear_or_wrong_labels_are_refused_before_training(firetrack, tmp_path
     assert not Path("o").exists()
 
 
-def test_boxes_follow_their_flames_through_every_augmentation(tmp_path):
+def test_boxes_and_masks_follow_their_flames_through_every_augmentation(tmp_path):
     data = read_dataset(dataset(tmp_path, "yolo"), TrainingSettings(), tmp_path)
     batch = Batches(data.train, np.zeros(1), TrainingSettings(yoco=True))[0]
-    checked = 0
-    for image, objects in zip(batch.images_bgr.numpy().astype(int), batch.objects, strict=True):
-        warm = image[..., 2] > image[..., 1] + 20
-        for left, top, right, bottom in objects[:, :4].round().int().tolist():
-            checked += 1
-            assert warm[top:bottom, left:right].mean() > 0.75
-    assert checked >= 16
+    warm = batch.images_bgr[..., 2].int() > batch.images_bgr[..., 1].int() + 20
+    for left, top, right, bottom, _, image in batch.objects.round().int().tolist():
+        assert warm[image, top:bottom, left:right].float().mean() > 0.75
+    assert len(batch.objects) >= 16
+    burning = batch.flames > 127
+    assert (warm & burning).sum() / (warm | burning).sum() > 0.9
 
 
 def test_lessons_follow_their_pictures_through_every_augmentation(tmp_path):
@@ -163,8 +162,8 @@ def test_a_class_that_is_not_labelled_is_not_taught_as_absent():
     logits = torch.zeros((1, 64, 4), requires_grad=True)
     batch = Batch(
         None,
-        [torch.tensor([[8.0, 8, 30, 30, Kind.FIRE]])],
-        [torch.tensor([[0.0, 0, 64, 64, Kind.SMOKE]])],
+        torch.tensor([[8.0, 8, 30, 30, Kind.FIRE, 0]]),
+        torch.tensor([[0.0, 0, 64, 64, Kind.SMOKE, 0]]),
         *[None] * 3,
     )
     detection_loss(logits, torch.full((1, 64, 4), 9.0), grid, batch, False).backward()
@@ -181,8 +180,8 @@ def test_every_network_learns_a_small_batch(architecture):
     )
     batch = Batch(
         images,
-        [torch.tensor([[20.0, 10, 50, 40, kind]]) for kind in Kind],
-        [torch.empty(0, 5)] * 2,
+        torch.tensor([[20.0, 10, 50, 40, kind, kind] for kind in Kind]),
+        torch.empty(0, 6),
         *[None] * 3,
     )
     grid = torch.from_numpy(anchor_grid((96, 64), network.strides))

@@ -18,6 +18,8 @@ MIN_CELL_LOGIT = -3.0
 HEAT_BGR = np.array([[-0.31, 0.375, 0.625]])
 # Of the level that best splits a box's heat in two, since labellers include a flame's dull rim.
 SPLIT_SHARE = 0.9
+# At night that split falls between darkness and glow, so flame must also near the box's peak.
+PEAK_SHARE = 0.5
 
 
 class FlameMask(Protocol):
@@ -101,11 +103,14 @@ def by_colour(image_bgr: Pixels, xyxy_px: Floats) -> Pixels:
     for place in map(slices_of, xyxy_px):
         if (inside := image_bgr[place]).size:
             split = cv2.threshold(cv2.transform(inside, HEAT_BGR), 0, 255, cv2.THRESH_OTSU)[0]
-            hot = (heat_of(inside) > SPLIT_SHARE * split) * np.uint8(255)
+            heat, level = heat_of(inside), SPLIT_SHARE * split
+            if (heat > level).any():
+                level = max(level, PEAK_SHARE * np.quantile(heat[heat > level], 0.95))
+            hot = (heat > level) * np.uint8(255)
             # Branches and soot leave small gaps in a large flame.
-            gap_px = 1 + 2 * int(np.sqrt(np.count_nonzero(hot)) / 20)
-            closed = cv2.morphologyEx(hot, cv2.MORPH_CLOSE, np.ones((gap_px, gap_px), np.uint8))
-            mask[place] |= closed
+            gap_px = 1 + 2 * int(np.sqrt(np.count_nonzero(hot)) / 30)
+            disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (gap_px, gap_px))
+            mask[place] |= cv2.morphologyEx(hot, cv2.MORPH_CLOSE, disc)
     return mask
 
 

@@ -9,6 +9,7 @@ from fire_perception import boxes
 from fire_perception.boxes import Flags, Floats, Pixels
 from fire_perception.detector.anchors import anchor_grid
 from fire_perception.detector.model_info import Calibration, ModelInfo
+from fire_perception.errors import InputError
 from fire_perception.frame import Size
 from fire_perception.observation import Detections, kind_named
 
@@ -18,6 +19,8 @@ MAX_CANDIDATES = 4000
 AVERAGED_IOU = 0.45
 # What a box that lies wholly inside a better one loses, in log odds.
 NESTED_PENALTY = 0.8
+# Offsets from a cell stay under the first; only shares of the picture all stay under the second.
+MAX_OFFSET_CELLS, MAX_SHARE = 64, 2
 
 
 def calibrated(scores: Floats, slope: Floats | float, bias: Floats | float) -> Floats:
@@ -43,7 +46,7 @@ class Codec:
         image = cv2.copyMakeBorder(image_bgr, 0, below, 0, right, cv2.BORDER_CONSTANT, value=grey)
         if self.info.layout == "firetrack":
             return image[None]
-        if self.info.layout == "megvii":
+        if self.info.layout in ("megvii", "megvii-decoded"):
             return cv2.dnn.blobFromImage(image)
         return cv2.dnn.blobFromImage(image, 1 / 255, swapRB=True)
 
@@ -63,12 +66,23 @@ class Codec:
         xyxy = rows if corners else boxes.from_centres(rows[:, :2], rows[:, 2:])
         return Detections(xyxy, chance[best].astype(np.float32), self.kinds[classes[best]])
 
+    def check_units(self, outputs: list[Floats]) -> None:
+        """Many exporters share a shape of output, but not what its numbers mean."""
+        scores, rows = self._scores_and_rows(outputs)
+        furthest = float(np.abs(rows[:, :2]).max())
+        if self.info.layout == "megvii":
+            wrong = furthest > MAX_OFFSET_CELLS
+        else:
+            wrong = self.info.layout != "firetrack" and 0 < furthest < MAX_SHARE
+        if wrong or scores.min() < -0.01 or scores.max() > 1.01:
+            raise InputError(f"its boxes or scores are not in the units of {self.info.layout}")
+
     def _scores_and_rows(self, outputs: list[Floats]) -> tuple[Floats, Floats]:
         first = outputs[0][0]
         match self.info.layout:
             case "firetrack":
                 return first, outputs[1][0]
-            case "megvii":
+            case "megvii" | "megvii-decoded":
                 return first[:, 4:5] * first[:, 5:], first[:, :4]
             case "ultralytics":
                 return first[4:].T, first[:4].T

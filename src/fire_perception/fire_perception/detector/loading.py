@@ -41,7 +41,9 @@ def _started(name: str, settings: DetectorSettings, streams: int) -> Detector:
         detector = Detector(model.info, backend, settings)
         # A model that cannot run should fail now, not on the first frame.
         size_wh, codec = model.info.input_sizes_wh[0], detector.codec
-        codec.decode(backend.infer(codec.encode(glowing_card(*size_wh), size_wh)), size_wh)
+        outputs = backend.infer(codec.encode(glowing_card(*size_wh), size_wh))
+        codec.decode(outputs, size_wh)
+        codec.check_units(outputs)
     except Exception as error:  # Each library raises types of its own.
         raise _BackendError(
             f"{model.path}: {name} cannot run it: {one_line(error)[-200:]}"

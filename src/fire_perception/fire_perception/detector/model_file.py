@@ -104,10 +104,14 @@ def _foreign_info(
             f"{path}: names no classes; give them, such as detector.classes=fire,smoke"
         )
 
+    operators = {node.op_type for node in graph.node}
+    # Its output has the shape of YOLO's, but other units, and it wants its input stretched.
+    if "GridSample" in operators or "RTDETR" in metadata.get("head", ""):
+        raise InputError(f"{path}: is an RT-DETR or its like, which is not read; use a YOLO")
     if returned[1] == 4 + len(names):
         layout = "ultralytics"
     elif returned[1:] == [len(anchor_grid(size_wh, (8, 16, 32))), 5 + len(names)]:
-        layout = "megvii"
+        layout = "megvii-decoded" if "Exp" in operators else "megvii"
     elif returned[2] == 6 and "names" in metadata and "task" in metadata:
         layout = "ultralytics-end2end"
     else:

@@ -15,6 +15,8 @@ INPUT_SIZES_WH = ((640, 352), (544, 416), (480, 480), (416, 544), (352, 640))
 # Enlarged further, a small picture only blurs: its flames and smoke are found less often.
 MAX_ENLARGEMENT = 1.25
 
+Layout = Literal["firetrack", "megvii", "megvii-decoded", "ultralytics", "ultralytics-end2end"]
+
 
 class Calibration(BaseModel, frozen=True):
     """A line from the logit of a class's raw score to the logit of the score that is reported."""
@@ -29,7 +31,7 @@ class ModelInfo(BaseModel, frozen=True):
     format: Literal[1] = 1
     architecture: str
     # Whose arrangement of inputs and outputs the graph has.
-    layout: Literal["firetrack", "megvii", "ultralytics", "ultralytics-end2end"] = "firetrack"
+    layout: Layout = "firetrack"
     classes: tuple[str, ...] = CLASS_NAMES
     strides: tuple[PositiveInt, ...] = (8, 16, 32)
     input_sizes_wh: tuple[tuple[PositiveInt, PositiveInt], ...] = Field(

@@ -23,7 +23,12 @@ def resnet101(pretrained: bool) -> Backbone:
 
 def convnext(pretrained: bool) -> Any:
     return _created(
-        "convnext_atto.d2_in1k", "stem.0", pretrained, "pretrained=false", num_classes=0
+        "convnext_atto.d2_in1k",
+        "stem.0",
+        pretrained,
+        "pretrained=false",
+        num_classes=0,
+        drop_path_rate=0.1,
     )
 
 

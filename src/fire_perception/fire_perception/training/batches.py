@@ -41,12 +41,15 @@ BLURRED_SHARE = 0.25
 @dataclass(frozen=True)
 class Batch:
     images_bgr: Tensor
-    # For each image, rows of left, top, right, bottom, kind.
-    objects: list[Tensor]
-    unknown: list[Tensor]
+    # Rows of left, top, right, bottom, kind, image.
+    objects: Tensor
+    unknown: Tensor
     lessons: Tensor
     flames: Tensor
     flames_known: Tensor
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(part.to(device) for part in vars(self).values()))
 
 
 class Pool:
@@ -97,8 +100,8 @@ class Batches(Dataset[Batch]):
         crops = [self.crop(np.random.default_rng(seed), size_wh) for seed in seeds]
         return Batch(
             torch.from_numpy(np.stack([crop.image for crop in crops])),
-            [torch.tensor(crop.objects, dtype=torch.float32).reshape(-1, 5) for crop in crops],
-            [torch.tensor(crop.unknown, dtype=torch.float32).reshape(-1, 5) for crop in crops],
+            _numbered([crop.objects for crop in crops]),
+            _numbered([crop.unknown for crop in crops]),
             torch.from_numpy(np.stack([crop.lesson for crop in crops])),
             torch.from_numpy(np.stack([crop.flames for crop in crops])),
             torch.from_numpy(np.stack([crop.flames_known for crop in crops])),
@@ -157,6 +160,11 @@ class Batches(Dataset[Batch]):
                 count = rng.poisson(donors) if pool else 0
                 for _ in range(min(count, 1) if kind == Kind.SMOKE else count):
                     paste(rng, canvas, pool.draw(rng), kind, copies)
+
+
+def _numbered(rows_by_image: list[list[list[float]]]) -> Tensor:
+    rows = [[*row, image] for image, own in enumerate(rows_by_image) for row in own]
+    return torch.tensor(rows, dtype=torch.float32).reshape(-1, 6)
 
 
 def _weight(picture: LabelledPicture) -> float:

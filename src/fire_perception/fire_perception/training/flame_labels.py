@@ -17,6 +17,8 @@ from fire_perception.sources.images import read_image
 from fire_perception.training.pictures import LabelledPicture, Segmentation
 
 FLAME, UNKNOWN = 255, 1
+# Of the heat of a picture's dullest flames.
+HOT_SHARE = 0.95
 
 
 def drawn(segmentations: list[Segmentation], size_wh: Size, name: object) -> Pixels:
@@ -51,7 +53,7 @@ def _taught_png(picture: LabelledPicture) -> Pixels:
     label |= by_colour(image, xyxy[bare])
     # Labellers often box only part of a fire line, so heat outside the boxes is not taught as cold.
     heat = heat_of(image)
-    level = np.quantile(heat[label > 0], 0.25) if label.any() else 0
+    level = HOT_SHARE * np.quantile(heat[label > 0], 0.25) if label.any() else 0
     unknown = cv2.dilate((heat > level).astype(np.uint8), None)
     for box in xyxy:
         # Where colour finds no flame in a box, nothing is known of it.

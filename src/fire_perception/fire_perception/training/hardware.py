@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import cv2
 import torch
 from torch import Tensor
 
@@ -12,6 +13,11 @@ def fastest_precision(device: torch.device) -> torch.dtype | None:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
+def one_thread(_worker: int) -> None:
+    """For each of a loader's processes, which have a core each."""
+    cv2.setNumThreads(0)
 
 
 def quicken_depthwise(network: torch.nn.Module, device: torch.device) -> None:

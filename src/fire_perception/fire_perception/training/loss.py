@@ -1,97 +1,28 @@
-"""The training loss, and the two ways of choosing which cells answer for which object."""
-
-from collections.abc import Callable
+"""The training losses."""
 
 import torch
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, max_pool2d, one_hot
-from torchvision.ops import box_convert, box_iou, generalized_box_iou, generalized_box_iou_loss
+from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, max_pool2d
+from torchvision.ops import box_convert, generalized_box_iou_loss
 
 from fire_perception.masks import LEVEL_UNIT, MID_LEVEL
 from fire_perception.models.layers import scores_of
-from fire_perception.observation import Kind
+from fire_perception.training.assignment import (
+    GIOU_WEIGHT,
+    L1_WEIGHT,
+    Candidates,
+    loose_iou,
+    relative,
+    touched_cells,
+)
 from fire_perception.training.batches import Batch
 
-Assignment = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
-
-CENTRE_RADIUS_CELLS = 1.5
-# A one-pixel error halves the IoU of a 4-pixel flame. Judged with this slack on every side, small
-# flames get as many cells and as high a score as large ones.
-SLACK_PX = 3.0
-SCORE_WEIGHT, GIOU_WEIGHT, L1_WEIGHT = 2.0, 2.0, 5.0
+SCORE_WEIGHT = 2.0
 # Presence is learnt from the cells that score more than this, in proportion.
 PRESENCE_WEIGHT, CHOICE_WEIGHT, PRESENCE_FROM = 0.5, 2.0, 0.04
 OVERLAP_WEIGHT, PIXEL_WEIGHT, CELL_WEIGHT = 1.0, 4.0, 10.0
 # A cell holds flame if this much of any pixel in it does, so that specks count.
 SPECK_SHARE = 0.15
-
-
-def loosened(xyxy: Tensor) -> Tensor:
-    return xyxy + xyxy.new_tensor([-1, -1, 1, 1]) * SLACK_PX
-
-
-def cells_near(grid: Tensor, objects: Tensor) -> tuple[Tensor, Tensor]:
-    """The cells near any object's centre, and for each object whether each of those is."""
-    centres = (objects[:, None, :2] + objects[:, None, 2:4]) / 2
-    near = ((grid[:, :2] - centres).abs() < CENTRE_RADIUS_CELLS * grid[:, 2:]).all(-1)
-    cells = near.any(0).nonzero()[:, 0]
-    return cells, near[:, cells]
-
-
-def score_cost(scores: Tensor, objects: Tensor) -> Tensor:
-    return -0.5 * (scores.T[objects[:, 4].long()] + 1e-8).log()
-
-
-def simota(scores: Tensor, xyxy: Tensor, grid: Tensor, objects: Tensor) -> tuple[Tensor, Tensor]:
-    """YOLOX: the cells chosen in one image, and the row of `objects` that each answers for."""
-    cells, near = cells_near(grid, objects)
-    iou = box_iou(loosened(objects[:, :4]), loosened(xyxy[cells])) * near
-    cost = score_cost(scores[cells], objects) - 3 * (iou + 1e-8).log() + 1e5 * ~near
-
-    # An object gets as many cells as its ten best IoUs add up to.
-    wanted = iou.topk(min(10, len(cells))).values.sum(1, keepdim=True).long().clamp(min=1)
-    chosen = cost.argsort(1).argsort(1) < wanted
-    taken = chosen.any(0)
-    return cells[taken], cost.masked_fill(~chosen, torch.inf).argmin(0)[taken]
-
-
-def hungarian(scores: Tensor, xyxy: Tensor, grid: Tensor, objects: Tensor) -> tuple[Tensor, Tensor]:
-    """FSNet, equations 12, 14 and 16: one cell for each object, at the least total cost."""
-    cells, near = cells_near(grid, objects)
-    giou = generalized_box_iou(objects[:, :4], xyxy[cells])
-    l1 = torch.cdist(relative(objects[:, :4], grid), relative(xyxy[cells], grid), p=1)
-    cost = score_cost(scores[cells], objects) + GIOU_WEIGHT * (1 - giou) + L1_WEIGHT * l1
-    cost += 1e3 * ~near
-    rows, columns = (torch.from_numpy(i).to(cells) for i in linear_sum_assignment(cost.cpu()))
-    return cells[columns], rows
-
-
-def relative(xyxy: Tensor, grid: Tensor) -> Tensor:
-    """Centre and size as shares of the image."""
-    return box_convert(xyxy, "xyxy", "cxcywh") / grid[:, :2].amax(0).repeat(2)
-
-
-def touched_cells(grid: Tensor, rows: Tensor) -> Tensor:
-    """For each cell and class, whether a box of that class reaches into it."""
-    rows, centres, reach = rows.to(grid), grid[:, None, :2], grid[:, None, 2:] / 2
-    inside = ((centres + reach > rows[:, :2]) & (centres - reach < rows[:, 2:4])).all(-1)
-    return inside.float() @ one_hot(rows[:, 4].long(), len(Kind)).float() > 0
-
-
-def matches(
-    assign: Assignment, scores: Tensor, xyxy: Tensor, grid: Tensor, batch: Batch
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """For each cell chosen in the batch: its image, itself, and its object's kind and box."""
-    found = [torch.empty((0, 7), device=scores.device)]
-    for image, objects in enumerate(rows.to(grid) for rows in batch.objects):
-        if len(objects):
-            cells, rows = assign(scores[image], xyxy[image], grid, objects)
-            index = torch.stack([torch.full_like(cells, image), cells], dim=1)
-            found.append(torch.cat([index, objects[rows]], dim=1))
-    table = torch.cat(found)
-    images, cells, kinds = table[:, [0, 1, 6]].long().T
-    return images, cells, kinds, table[:, 2:6]
 
 
 def detection_loss(
@@ -108,12 +39,12 @@ def detection_loss(
     centre_size = torch.cat([grid[:, :2] + offsets[..., :2], offsets[..., 2:]], dim=-1)
     xyxy, scores = box_convert(centre_size, "cxcywh", "xyxy"), logits.sigmoid()
     with torch.no_grad():
-        counted = ~torch.stack([touched_cells(grid, rows) for rows in batch.unknown])
-        present = torch.stack([touched_cells(grid, rows) for rows in batch.objects])
-        images, cells, kinds, truth = matches(simota, scores, xyxy, grid, batch)
+        counted = ~touched_cells(grid, batch.unknown, len(logits))
+        present = touched_cells(grid, batch.objects, len(logits))
+        candidates = Candidates(grid, batch.objects, xyxy)
+        images, cells, kinds, truth = candidates.simota(scores)
         target = torch.zeros_like(logits)
-        quality = box_iou(loosened(truth), loosened(xyxy[images, cells])).diagonal()
-        target[images, cells, kinds] = quality
+        target[images, cells, kinds] = loose_iou(truth, xyxy[images, cells])
         counted[images, cells, kinds] = present[images, cells, kinds] = True
         doubted = (scores - PRESENCE_FROM).clamp(min=0) * (counted | present)
 
@@ -123,9 +54,7 @@ def detection_loss(
     count = max(len(truth), len(logits))
     if one_to_one:
         with torch.no_grad():
-            images, cells, kinds, truth = matches(
-                hungarian, scores_of(both_logits), xyxy, grid, batch
-            )
+            images, cells, kinds, truth = candidates.hungarian(scores_of(both_logits))
         present.zero_()[images, cells, kinds] = True
         found = xyxy[images, cells]
         box_loss += GIOU_WEIGHT * generalized_box_iou_loss(found, truth, reduction="sum")
@@ -142,10 +71,9 @@ def mask_loss(cells: Tensor, batch: Batch) -> Tensor:
 
     Every other pixel of every other row is judged, which teaches as much for a quarter of the work.
     """
-    cells, device = cells.permute(0, 3, 1, 2), cells.device
-    flames, known = batch.flames.to(device), batch.flames_known.to(device)
+    cells, flames, known = cells.permute(0, 3, 1, 2), batch.flames, batch.flames_known
     target, counted = flames[:, ::2, ::2] / 255, known[:, ::2, ::2].float()
-    colours = (batch.images_bgr[:, ::2, ::2].to(device).float() - MID_LEVEL) / LEVEL_UNIT
+    colours = (batch.images_bgr[:, ::2, ::2].float() - MID_LEVEL) / LEVEL_UNIT
     planes = interpolate(cells[:, :4], target.shape[1:], mode="bilinear").permute(0, 2, 3, 1)
     logits = (planes[..., :3] * colours).sum(-1) + planes[..., 3]
     pixel_loss = binary_cross_entropy_with_logits(logits, target, counted)

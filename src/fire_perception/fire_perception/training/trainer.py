@@ -25,13 +25,13 @@ from fire_perception.training.checkpoint import (
     write_checkpoint,
 )
 from fire_perception.training.datasets.dataset import Dataset
-from fire_perception.training.hardware import fastest_precision, quicken_depthwise
+from fire_perception.training.hardware import fastest_precision, one_thread, quicken_depthwise
 from fire_perception.training.loss import detection_loss, mask_loss
 from fire_perception.training.muon import Muon
 from fire_perception.training.pictures import LabelledPicture
 from fire_perception.training.scoring import Results, headline
 from fire_perception.training.settings import TrainingSettings
-from fire_perception.training.teacher import Pupil, with_lessons
+from fire_perception.training.teacher import Pupil, Teacher, with_lessons
 from fire_perception.training.validation import detected
 
 WARMUP_STEPS = 150
@@ -60,10 +60,14 @@ class Trainer:
         self.average = AveragedModel(self.network, multi_avg_fn=_blend, use_buffers=True).eval()
         self._lighten()
         self.learners = torch.nn.ModuleDict({"network": self.network})
+        self.teacher = None
         if settings.teacher:
             dtype = self.precision or torch.float32
-            taught = with_lessons(data.train, checkpoint.parent, self.device, dtype)
-            self.data = replace(data, train=taught)
+            if self.device.type == "cuda":
+                self.teacher = Teacher(data.train, self.device, dtype)
+            else:
+                taught = with_lessons(data.train, checkpoint.parent, self.device, dtype)
+                self.data = replace(data, train=taught)
             self.learners["pupil"] = Pupil(network.backbone.channels).to(self.device)
         self.weights = [weight for weight in self.learners.parameters() if weight.requires_grad]
         self.optimisers = [
@@ -132,7 +136,9 @@ class Trainer:
         )
         if self.device.type == "cuda":
             workers = min((os.cpu_count() or 2) - 1, MAX_LOADERS)
-            loader = DataLoader(batches, None, sampler=steps, num_workers=workers)
+            loader = DataLoader(
+                batches, None, sampler=steps, num_workers=workers, worker_init_fn=one_thread
+            )
             yield from map(self._gradient, loader)
             return
 
@@ -149,13 +155,14 @@ class Trainer:
         torch.set_num_threads(threads)
 
     def _gradient(self, batch: Batch) -> tuple[float, list[Tensor]]:
+        batch = batch.to(self.device)
         height, width = batch.images_bgr.shape[1:3]
         grid = torch.from_numpy(anchor_grid((width, height), self.network.strides)).to(self.device)
         with torch.autocast(self.device.type, self.precision, enabled=bool(self.precision)):
-            images = self.network.normalised(batch.images_bgr.to(self.device))
+            images = self.network.normalised(batch.images_bgr)
             levels = self.network.backbone(images)
             logits, offsets, *masks = self.network.detect(levels)
-            lessons = batch.lessons.to(self.device)
+            lessons = self.teacher.lessons(images) if self.teacher else batch.lessons
             loss = self.learners["pupil"](levels, lessons) if self.settings.teacher else 0
         loss += detection_loss(logits, offsets, grid, batch, bool(self.network.best_boxes))
         loss += sum(mask_loss(cells, batch) for cells in masks)
@@ -213,5 +220,8 @@ def _what_learns(settings: TrainingSettings) -> tuple[object, ...]:
 def _blend(averaged: Any, current: Any, count: Tensor | int) -> None:
     """A moving average whose memory grows with the run, up to 500 steps."""
     share = max(0.002, 10 / (int(count) + 20))
-    for old, new in zip(averaged, current, strict=True):
-        old.copy_(old.lerp(new, share) if old.is_floating_point() else new)
+    # torch calls this once for each type of tensor.
+    if averaged[0].is_floating_point():
+        torch._foreach_lerp_(averaged, current, share)
+    else:
+        torch._foreach_copy_(averaged, current)

@@ -127,6 +127,7 @@ class Results:
         # Listed before they exist, so that what a killed run leaves can be replaced too.
         write_manifest(folder, self.written, finished=False)
         self.folder, self.ground, self.story = folder, pipeline.ground, Story(pipeline.poses)
+        self.second_look = pipeline.second_look
         # A file's name need not be valid text.
         self.name = name.encode(errors="replace").decode()
         self.files = {
@@ -196,7 +197,7 @@ class Results:
             )
         notes = [
             note.encode(errors="replace").decode()
-            for note in (*notes, *story.notes(), *ground.notes())
+            for note in (*notes, *story.notes(), *self.second_look.notes(), *ground.notes())
         ]
         self._write("report.html", report_html(self.name, story, ground, features, notes))
         return {

@@ -36,11 +36,9 @@ class Story:
     def __init__(self, poses: PoseBuffer) -> None:
         self.poses = poses
         self.frames, self.start_s, self.seconds, self._last_s = 0, 0.0, 0.0, 0.0
-        self.frames_with, self.track_counts, self._last_ids = (
-            Counter[Kind](),
-            Counter[Kind](),
-            dict.fromkeys(Kind, 0),
-        )
+        self.frames_with, self.track_counts = Counter[Kind](), Counter[Kind]()
+        # Tracks are not first shown in the order of their ids, so the live ones are remembered.
+        self._counted = set[int]()
         self.blind, self.unplaced = Counter[Sight](), Counter[int]()
         self.pose_details: dict[int, str] = {}
         self.saturated = self.virtual_boxes = 0
@@ -83,10 +81,11 @@ class Story:
         for gone, kept in assessment.changes.merged.items():
             if gone in self.fires:
                 self.fires.setdefault(kept, self.fires.pop(gone))
+        self._counted &= set(tracks.ids.tolist())
         for row in np.flatnonzero(tracks.states == State.ACTIVE).tolist():
             track_id, kind = int(tracks.ids[row]), Kind(tracks.kinds[row])
-            if track_id > self._last_ids[kind]:
-                self._last_ids[kind] = track_id
+            if track_id not in self._counted:
+                self._counted.add(track_id)
                 self.track_counts[kind] += 1
             self._note(self.tracks, track_id, assessment, row)
             if fire_id := int(assessment.located.fire_ids[row]):

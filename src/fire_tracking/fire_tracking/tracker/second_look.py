@@ -97,6 +97,9 @@ class SecondLook:
         shown = [r.passed or (first_frame and not r.logits) for r in self.records.values()]
         return replace(tracks, states=np.where(shown, tracks.states, State.INACTIVE.value))
 
+    def notes(self) -> list[str]:
+        return [f"{self.trouble[0].upper()}{self.trouble[1:]}."] if self.trouble else []
+
     def _ask(self, observation: Observation, tracks: Tracks, now_s: float, most: int) -> None:
         """Those that have waited longest go first."""
         records, areas_px = list(self.records.values()), boxes.areas(tracks.xyxy_px).tolist()

@@ -77,6 +77,7 @@ class SecondLookTrainer:
         # Half of what each kind is shown is real, so that log odds of 0 favour neither answer.
         groups = (2 * samples["kinds"] + samples["real"]).numpy()
         weights = np.where(groups // 2 == Kind.FIRE, 3, 1) / np.bincount(groups)[groups]
+        self.network.train()
         while self.step < settings.steps:
             rng = np.random.default_rng([settings.seed, self.step])
             rows = rng.choice(len(groups), settings.batch_size, p=weights / weights.sum())
@@ -98,6 +99,7 @@ class SecondLookTrainer:
     def scores(self) -> dict[str, dict[str, float]]:
         """On the validation pictures: the false boxes removed when KEPT_SHARE of the true stay."""
         samples, table = read_checkpoint(self.folder / "val_crops.pt"), {}
+        self.network.eval()
         with torch.inference_mode():
             parts = [self.network(part.to(self.device)) for part in samples["crops"].split(64)]
         for kind in Kind:
