@@ -13,9 +13,9 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 from fire_tracking.cli.main import main
-from fire_tracking.simulator.flight import Flight
-from fire_tracking.simulator.sequence import write_flight
-from fire_tracking.simulator.settings import FlightSettings
+from fire_tracking.devtools.simulator.flight import Flight
+from fire_tracking.devtools.simulator.sequence import write_flight
+from fire_tracking.devtools.simulator.settings import FlightSettings
 from helpers import write_video
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

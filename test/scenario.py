@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fire_tracking.ground import frames
-from fire_tracking.ground.frames import Origin
-from fire_tracking.ground.pose import Fix
+from fire_tracking.geometry import frames
+from fire_tracking.geometry.frames import Origin
+from fire_tracking.inputs.config import read_settings
 from fire_tracking.pipeline import Pipeline
-from fire_tracking.records.config import read_settings
+from fire_tracking.pose.buffer import Fix
 from fire_tracking.settings import Settings
 from helpers import ns, observed
 

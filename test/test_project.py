@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from fire_tracking.records.config import read_settings
+from fire_tracking.inputs.config import read_settings
 from fire_tracking.settings import Settings
 from helpers import ROOT
 

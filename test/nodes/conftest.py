@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from fire_tracking.nodes.graph import Graph
+from fire_tracking.devtools.nodes.graph import Graph
 
 
 @pytest.fixture

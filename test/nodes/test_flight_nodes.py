@@ -16,13 +16,13 @@ from listening import MAP, TRACKS, diagnosed, fresh, wait
 from rclpy.qos import qos_profile_sensor_data
 
 from fire_perception.nodes.base import LATCHED, OK, WARN, make, message_class
-from fire_tracking.flight import px4
-from fire_tracking.flight.pose_topics import PX4_TOPICS
+from fire_tracking.devtools.simulator.flight import ORIGIN, Flight
+from fire_tracking.devtools.simulator.settings import FlightSettings
+from fire_tracking.inputs.config import read_settings
 from fire_tracking.launch_plan import onboard_plan, sim_plan
-from fire_tracking.records.config import read_settings
+from fire_tracking.pose import px4
+from fire_tracking.pose.topics import PX4_TOPICS
 from fire_tracking.settings import Settings
-from fire_tracking.simulator.flight import ORIGIN, Flight
-from fire_tracking.simulator.settings import FlightSettings
 from fire_tracking.topics import TYPES
 from helpers import summary
 

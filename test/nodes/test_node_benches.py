@@ -1,6 +1,6 @@
 import re
 
-from fire_tracking.nodes import latency_bench
+from fire_tracking.devtools.nodes import latency_bench
 
 
 def test_a_flight_outlives_every_fault_and_its_results_read_back(firetrack):

@@ -28,7 +28,7 @@ from fire_perception.training.settings import TrainingSettings
 from fire_perception.training.trainer import Trainer
 from fire_tracking.tracker.settings import TrackerSettings
 from fire_tracking.tracker.tracker import Tracker
-from fire_tracking.training.mamba import Mamba
+from fire_tracking.tracker.training.mamba import Mamba
 from helpers import observed, square, texture
 
 FLAME = [40, 30, 80, 90]

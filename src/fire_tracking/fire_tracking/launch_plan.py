@@ -9,8 +9,8 @@ from typing import Any
 from fire_perception.errors import InputError
 from fire_perception.settings import flattened, validated
 from fire_perception.sources.address import is_live
-from fire_tracking.records.config import given_values
-from fire_tracking.records.kinds import bag_parts
+from fire_tracking.inputs.config import given_values
+from fire_tracking.inputs.kinds import bag_parts
 from fire_tracking.settings import Settings
 
 SETTING_OF = {
@@ -56,9 +56,9 @@ def planned_launch(name: str, arguments: Mapping[str, str]) -> Launch:
     if name == "sim":
         return Launch(sim_plan(arguments), rviz, local_discovery())
     # Only here, since these are slow to import.
-    from fire_tracking.records.bags.reader import Bag
-    from fire_tracking.records.bags.writer import TRUTH_TOPIC
-    from fire_tracking.records.results import free_folder
+    from fire_tracking.inputs.bag_reader import Bag
+    from fire_tracking.outputs.bag_writer import TRUTH_TOPIC
+    from fire_tracking.outputs.results import free_folder
 
     out = free_folder(Path(arguments["out"]).expanduser())
     bag = Path(arguments["bag"]).expanduser()

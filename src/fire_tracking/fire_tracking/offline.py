@@ -16,13 +16,13 @@ from fire_perception.mot.sequence import Sequence
 from fire_perception.observation import Observation
 from fire_perception.parallel import in_parallel, worker_count
 from fire_perception.stopwatch import Stopwatch
+from fire_tracking.inputs.kinds import bag_parts
+from fire_tracking.inputs.recording import open_recording
+from fire_tracking.inputs.stored import StoredDetections, observation_with, read_camera_motion
+from fire_tracking.inputs.surroundings import surroundings
+from fire_tracking.outputs.results import BAG_FOLDER, Results, check_free
+from fire_tracking.outputs.video_writer import video_size
 from fire_tracking.pipeline import Pipeline
-from fire_tracking.records.kinds import bag_parts
-from fire_tracking.records.recording import open_recording
-from fire_tracking.records.results import BAG_FOLDER, Results, check_free
-from fire_tracking.records.stored import StoredDetections, observation_with, read_camera_motion
-from fire_tracking.records.surroundings import surroundings
-from fire_tracking.records.video_writer import video_size
 from fire_tracking.settings import Settings
 
 # A frame's number, its observation, and its picture at the video's size if one is wanted.

@@ -9,10 +9,10 @@ from fire_perception.boxes import Floats
 from fire_perception.frozen import FreezeMonitor
 from fire_perception.observation import Observation, Sight
 from fire_perception.stopwatch import Stopwatch
-from fire_tracking.ground.fire import Target
-from fire_tracking.ground.fire_map import Changes
-from fire_tracking.ground.ground import Ground, Located, Surroundings
-from fire_tracking.ground.pose import CameraPose, NoPoseError, PoseBuffer, PoseState
+from fire_tracking.mapping.fire import Target
+from fire_tracking.mapping.fire_map import Changes
+from fire_tracking.mapping.ground import Ground, Located, Surroundings
+from fire_tracking.pose.buffer import CameraPose, NoPoseError, PoseBuffer, PoseState
 from fire_tracking.settings import Settings
 from fire_tracking.tracker.second_look import SecondLook
 from fire_tracking.tracker.tracker import Tracker

@@ -1,9 +1,11 @@
 """Every setting of a run, by group."""
 
 from fire_perception.settings import Group, PerceptionSettings, setting
-from fire_tracking.flight.settings import GuidanceSettings
-from fire_tracking.ground.settings import GroundSettings, PoseSettings, TargetSettings
-from fire_tracking.simulator.settings import FlightSettings
+from fire_tracking.devtools.simulator.settings import FlightSettings
+from fire_tracking.geometry.settings import GroundSettings
+from fire_tracking.guidance.settings import GuidanceSettings
+from fire_tracking.mapping.settings import TargetSettings
+from fire_tracking.pose.settings import PoseSettings
 from fire_tracking.tracker.settings import TrackerSettings
 
 

@@ -54,8 +54,8 @@ def tracking(
     """The ablation on fire, with each peer tuned on a tuning set and scored on a test set."""
     from fire_perception.mot.sequence import sequences_in
     from fire_perception.settings import DetectorSettings
-    from fire_tracking.evaluation import tracking_bench as rig
-    from fire_tracking.evaluation.fire_sets import build_sets
+    from fire_tracking.devtools.benchmarks import tracking_bench as rig
+    from fire_tracking.devtools.benchmarks.fire_sets import build_sets
 
     exhaust("Making the sequences", build_sets(work, pictures, clip), None)
     detector = DetectorSettings(model=str(model or ""))
@@ -99,7 +99,7 @@ def sequences(
     """The paper's ablation table on your own sequences, with the peers at their defaults."""
     from fire_perception.mot.sequence import sequences_in
     from fire_perception.settings import DetectorSettings
-    from fire_tracking.evaluation import tracking_bench as rig
+    from fire_tracking.devtools.benchmarks import tracking_bench as rig
 
     if not (found := sequences_in(folder)):
         raise InputError(f"{folder}: holds no sequence with gt/gt.txt")
@@ -123,7 +123,7 @@ def clips(
     from fire_perception.detector.loading import load_detector
     from fire_perception.process import tune_for_frames
     from fire_perception.settings import DetectorSettings
-    from fire_tracking.evaluation.clip_bench import compare_on
+    from fire_tracking.devtools.benchmarks.clip_bench import compare_on
 
     tune_for_frames()
     detector = load_detector(DetectorSettings(model=str(model or "")))
@@ -147,8 +147,8 @@ def alarms(
     """False tracks and alerts an hour without fire; frames covered and first alert with it."""
     from fire_perception.detector.loading import load_detector
     from fire_perception.process import tune_for_frames
-    from fire_tracking.evaluation.alarm_bench import coverage, false_alarms, watched
-    from fire_tracking.records.config import read_settings
+    from fire_tracking.devtools.benchmarks.alarm_bench import coverage, false_alarms, watched
+    from fire_tracking.inputs.config import read_settings
     from fire_tracking.settings import Settings
 
     if not videos and not fire:
@@ -170,7 +170,7 @@ def ground(
     flights: Annotated[int, Option(min=1, help="Simulated flights, from seed 2000.")] = 40,
 ) -> None:
     """How well fires are located, on simulated flights."""
-    from fire_tracking.evaluation.ground_bench import locate_flights
+    from fire_tracking.devtools.benchmarks.ground_bench import locate_flights
 
     seeds = range(2000, 2000 + flights)
     columns = {
@@ -196,8 +196,8 @@ def speed(
 ) -> None:
     """Frames a second from a file and from memory, and the time of each stage."""
     from fire_perception.process import tune_for_frames
-    from fire_tracking.evaluation.speed_bench import SpeedBench, spread
-    from fire_tracking.records.config import read_settings
+    from fire_tracking.devtools.benchmarks.speed_bench import SpeedBench, spread
+    from fire_tracking.inputs.config import read_settings
     from fire_tracking.settings import Settings
 
     if bool(peers) != bool(peer_model):
@@ -220,7 +220,7 @@ def latency(
     from fire_perception.process import tune_for_frames
 
     with needs_ros():
-        from fire_tracking.nodes.latency_bench import WAYS, latencies
+        from fire_tracking.devtools.nodes.latency_bench import WAYS, latencies
 
     tune_for_frames()
     print(table({name: latencies(video, *way, seconds) for name, way in WAYS.items()}))
@@ -233,7 +233,7 @@ def soak(
 ) -> None:
     """A long flight through the ROS nodes: dropouts, pose gaps, bad frames and a full disk."""
     with needs_ros():
-        from fire_tracking.nodes.soak import Soak
+        from fire_tracking.devtools.nodes.soak import Soak
 
     with tempfile.TemporaryDirectory() as folder:
         flight = Soak(Path(folder), frames, parts)

@@ -4,7 +4,7 @@ import json
 from importlib.util import find_spec
 from pathlib import Path
 
-from fire_tracking.records.results import earlier_results, free_folder
+from fire_tracking.outputs.results import earlier_results, free_folder
 
 
 def show(out: Path, video: str | None, seconds: int) -> None:
@@ -20,7 +20,7 @@ def show(out: Path, video: str | None, seconds: int) -> None:
         print("Without ROS 2, fire_msgs and px4_msgs, the demo runs offline.")
         _offline(out, video, seconds)
         return
-    from fire_tracking.nodes import demo
+    from fire_tracking.devtools.nodes import demo
 
     if video:
         demo.play(out, video)
@@ -36,8 +36,8 @@ def show(out: Path, video: str | None, seconds: int) -> None:
 def _offline(out: Path, video: str | None, seconds: int) -> None:
     from fire_tracking.cli.make_data import simulate_flight
     from fire_tracking.cli.run import run_job
+    from fire_tracking.inputs.config import read_settings
     from fire_tracking.offline import Job
-    from fire_tracking.records.config import read_settings
     from fire_tracking.settings import Settings
 
     flight = free_folder(out / "flight")

@@ -18,7 +18,7 @@ from fire_perception.settings import DetectorSettings
 from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order, read_image
 from fire_perception.training.datasets.coco import read_coco
 from fire_tracking.display import progress
-from fire_tracking.records.journal import write_safely
+from fire_tracking.outputs.journal import write_safely
 
 
 def detect_pictures(

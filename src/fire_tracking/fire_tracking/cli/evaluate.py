@@ -10,7 +10,7 @@ from fire_perception.mot.table import BoxTable, read_boxes
 from fire_perception.mot.truth import Truth, read_truth
 from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order
 from fire_tracking.display import table
-from fire_tracking.records.kinds import bag_parts
+from fire_tracking.inputs.kinds import bag_parts
 
 
 def print_scores(truth: Path, tracks: Path, as_json: bool, first_frame: int | None) -> None:
@@ -18,7 +18,7 @@ def print_scores(truth: Path, tracks: Path, as_json: bool, first_frame: int | No
     if ".json" in (truth.suffix.lower(), tracks.suffix.lower()):
         rows, total, parts = _detection_scores(truth, tracks), "all", "parts"
     else:
-        from fire_tracking.evaluation.mot_scores import COMBINED, score_sequences
+        from fire_tracking.devtools.benchmarks.mot_scores import COMBINED, score_sequences
 
         rows, total, parts = (
             score_sequences(_pairs(truth, tracks, first_frame)),
@@ -59,7 +59,7 @@ def _pairs(truth: Path, tracks: Path, first_frame: int | None) -> dict[str, tupl
     if sequences:
         truths = {sequence.name: read_truth(sequence.truth, first_frame) for sequence in sequences}
     elif bag_parts(truth):
-        from fire_tracking.records.bags.reader import Bag
+        from fire_tracking.inputs.bag_reader import Bag
 
         boxes = Bag(truth).truth()
         truths = {truth.resolve().name: Truth(boxes, boxes[:0], boxes[:0], boxes[:0])}

@@ -80,9 +80,9 @@ def run(
 ) -> None:
     """Track the fires in a recording and, with a flight log, map them."""
     from fire_tracking.cli.run import run_job
+    from fire_tracking.inputs.config import read_settings
     from fire_tracking.offline import Job
-    from fire_tracking.records.config import read_settings
-    from fire_tracking.records.results import default_folder
+    from fire_tracking.outputs.results import default_folder
     from fire_tracking.settings import Settings
 
     options = {
@@ -126,7 +126,7 @@ def detect(
 ) -> None:
     """Find flames (category 1) and smoke (category 2) in still pictures."""
     from fire_tracking.cli.detect import detect_pictures
-    from fire_tracking.records.config import read_settings
+    from fire_tracking.inputs.config import read_settings
     from fire_tracking.settings import Settings
 
     options = {"detector.model": model, "detector.min_score": min_score}

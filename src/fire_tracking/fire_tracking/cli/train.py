@@ -11,7 +11,7 @@ from fire_perception.settings import DetectorSettings, validated
 from fire_perception.training.datasets.dataset import Dataset, read_dataset
 from fire_perception.training.settings import SecondLookSettings, TrainingSettings
 from fire_tracking.display import exhaust, progress, table
-from fire_tracking.records.config import given_values, read_settings
+from fire_tracking.inputs.config import given_values, read_settings
 
 if TYPE_CHECKING:
     from fire_perception.models.layers import Network
@@ -104,7 +104,7 @@ def train_second_look(data: Path, out: Path, config: Path | None, pairs: list[st
 
 def train_tc(data: Path, out: Path, config: Path | None, pairs: list[str]) -> None:
     with needs_extra("train"):
-        from fire_tracking.training.tc_trainer import TcSettings, TcTrainer
+        from fire_tracking.tracker.training.tc_trainer import TcSettings, TcTrainer
 
     settings, model = read_settings(TcSettings, config, pairs), out / "tc.onnx"
     if model.exists():

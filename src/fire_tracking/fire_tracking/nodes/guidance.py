@@ -14,18 +14,18 @@ from rclpy.qos import qos_profile_sensor_data
 from fire_perception.errors import InputError
 from fire_perception.nodes.base import ERROR, LATCHED, OK, WARN, FireNode, Health, run
 from fire_perception.observation import Kind
-from fire_tracking.flight import px4
-from fire_tracking.flight.autopilot import FlightMode
-from fire_tracking.flight.gimbal import Command, GimbalControl
-from fire_tracking.flight.guidance import Guidance, Mode, Orders
-from fire_tracking.flight.hazards import HazardMonitor
-from fire_tracking.flight.odometry import origin_of
-from fire_tracking.flight.orbit import Setpoint
-from fire_tracking.flight.situation import MappedFire, Situation
-from fire_tracking.ground import frames
-from fire_tracking.ground.triangulation import ellipse_95
+from fire_tracking.geometry import frames
+from fire_tracking.geometry.triangulation import ellipse_95
+from fire_tracking.guidance.autopilot import FlightMode
+from fire_tracking.guidance.gimbal import Command, GimbalControl
+from fire_tracking.guidance.guidance import Guidance, Mode, Orders
+from fire_tracking.guidance.hazards import HazardMonitor
+from fire_tracking.guidance.orbit import Setpoint
+from fire_tracking.guidance.situation import MappedFire, Situation
+from fire_tracking.inputs.surroundings import elevation
 from fire_tracking.nodes.px4_topics import NO_PX4_MSGS, Px4Topics, has_px4_msgs
-from fire_tracking.records.surroundings import elevation
+from fire_tracking.pose import px4
+from fire_tracking.pose.odometry import origin_of
 from fire_tracking.settings import Settings
 from fire_tracking.topics import MAP_PERIOD_S
 

@@ -15,12 +15,12 @@ from fire_perception.boxes import Floats
 from fire_perception.frame import NS_PER_S
 from fire_perception.messages import header_message, image_message
 from fire_perception.nodes.base import FireNode, make, message_class
-from fire_tracking.ground.ground import Ground
-from fire_tracking.ground.pose import CameraPose
-from fire_tracking.ground.triangulation import ellipse_95
+from fire_tracking.geometry.triangulation import ellipse_95
+from fire_tracking.mapping.ground import Ground
+from fire_tracking.messages.conversions import MAP_FRAME, point_message, quaternion_message
+from fire_tracking.outputs.drawing import marked_up
 from fire_tracking.pipeline import Assessment
-from fire_tracking.records.drawing import marked_up
-from fire_tracking.records.messages import MAP_FRAME, point_message, quaternion_message
+from fire_tracking.pose.buffer import CameraPose
 
 ORANGE, YELLOW, WHITE, BLUE, GREY = (
     (1, 0.35, 0),

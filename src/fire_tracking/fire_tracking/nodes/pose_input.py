@@ -9,9 +9,9 @@ from sensor_msgs.msg import CameraInfo
 from fire_perception.errors import InputError
 from fire_perception.messages import DEFAULT_IMAGE_TOPIC, camera_info_topic
 from fire_perception.nodes.base import FireNode, message_class
-from fire_tracking.flight.pose_topics import PX4_TOPICS, PoseTopic, pose_topics, take_camera_info
-from fire_tracking.ground.pose import PoseBuffer
 from fire_tracking.nodes.px4_topics import GIMBAL, NO_PX4_MSGS, Px4Topics, has_px4_msgs
+from fire_tracking.pose.buffer import PoseBuffer
+from fire_tracking.pose.topics import PX4_TOPICS, PoseTopic, pose_topics, take_camera_info
 
 
 class PoseInput:

@@ -7,8 +7,8 @@ from typing import Any
 from rclpy.qos import qos_profile_sensor_data
 
 from fire_perception.nodes.base import FireNode, Pulse, message_class
-from fire_tracking.flight import px4
-from fire_tracking.ground.settings import PoseSettings
+from fire_tracking.pose import px4
+from fire_tracking.pose.settings import PoseSettings
 
 NO_PX4_MSGS = "px4_msgs is not installed; build the release that matches your firmware"
 GIMBAL = "gimbal_device_attitude_status"

@@ -27,14 +27,14 @@ from fire_perception.nodes.base import (
 )
 from fire_perception.nodes.inputs import Inbox, Job
 from fire_perception.observation import Observation, Sight
-from fire_tracking.ground.pose import PoseState
+from fire_tracking.inputs.surroundings import pose_buffer, surroundings
+from fire_tracking.messages.conversions import Outputs
 from fire_tracking.nodes.markers import Display
 from fire_tracking.nodes.pose_input import PoseInput
 from fire_tracking.nodes.watchdog import watch_watchdog
+from fire_tracking.outputs.keeper import Keeper
 from fire_tracking.pipeline import Assessment, Pipeline
-from fire_tracking.records.keeper import Keeper
-from fire_tracking.records.messages import Outputs
-from fire_tracking.records.surroundings import pose_buffer, surroundings
+from fire_tracking.pose.buffer import PoseState
 from fire_tracking.settings import Settings
 from fire_tracking.topics import MAP_PERIOD_S, TYPES
 

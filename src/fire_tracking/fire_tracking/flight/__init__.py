@@ -1,1 +1,0 @@
-"""The aircraft: what its autopilot reports, and what guidance may ask of it."""

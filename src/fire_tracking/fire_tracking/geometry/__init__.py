@@ -1,0 +1,1 @@
+"""Frames of reference, the lens, terrain and triangulation."""

@@ -1,1 +1,0 @@
-"""From tracks to places: pose, terrain, the fire map, fronts and suppression targets."""

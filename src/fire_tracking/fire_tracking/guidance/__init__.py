@@ -1,0 +1,1 @@
+"""What guidance may ask of the aircraft and its gimbal."""

@@ -1,0 +1,1 @@
+"""Recordings, cards, bags, logs, calibration, terrain, zones and settings files."""

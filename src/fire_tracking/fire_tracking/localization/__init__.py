@@ -1,0 +1,1 @@
+"""Tracks, masks and a pose in; sightings on the ground out."""

@@ -1,0 +1,1 @@
+"""ROS messages, made without ROS."""

@@ -1,0 +1,1 @@
+"""Where results go: files, the report, bags and the journal."""

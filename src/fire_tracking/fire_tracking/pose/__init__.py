@@ -1,0 +1,1 @@
+"""Where the camera was: the buffer of poses, and what autopilots report."""

@@ -1,0 +1,232 @@
+"""Where the camera was, and which way it looked, at the moment of exposure."""
+
+import bisect
+import math
+import threading
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from fire_perception.boxes import Floats
+from fire_perception.errors import InputError
+from fire_perception.frame import NS_PER_S, Size
+from fire_tracking.geometry import frames
+from fire_tracking.geometry.frames import Origin
+from fire_tracking.geometry.lens import Lens
+from fire_tracking.pose.settings import PoseSettings
+
+CLOCK_MISMATCH_S = 3600.0
+LIVE_SAMPLES, LIVE_GAP_S = 1000, 0.5
+# Many logs have one row a second.
+LOG_GAP_S = 2.5
+# A gimbal may report only twice a second, and a report may be lost.
+GIMBAL_AGE_S, GIMBAL_GAP_S = 0.75, 1.2
+
+
+class PoseState(IntEnum):
+    OK = 1
+    DEAD_RECKONING = 2
+    MISSING = 3
+    STALE = 4
+    CLOCK_MISMATCH = 5
+    RESET = 6
+    NO_CAMERA_MODEL = 7
+
+
+class GimbalFrame(Enum):
+    """What a gimbal's attitude is measured from."""
+
+    EARTH = auto()
+    HEADING = auto()
+    BODY = auto()
+
+
+class NoPoseError(Exception):
+    def __init__(self, state: PoseState, detail: str) -> None:
+        super().__init__(detail)
+        self.state = state
+
+
+@dataclass(frozen=True)
+class Fix:
+    """What a sample says besides its value."""
+
+    origin: Origin | None = None
+    # Counts the estimator's resets. Samples from either side of one are never mixed.
+    resets: int = 0
+    sigma_m: float = 0.0
+    dead_reckoning: bool = False
+    # From a range finder.
+    above_ground_m: float = math.nan
+    # Without a height the sample still gives the flight path, but locates nothing.
+    has_height: bool = True
+    gimbal_frame: GimbalFrame = GimbalFrame.EARTH
+
+
+@dataclass(frozen=True)
+class CameraPose:
+    position: Floats
+    map_from_optical: Floats
+    lens: Lens
+    fix: Fix = Fix()
+    # The further attitude error of interpolating between samples far apart.
+    sigma_rad: float = 0.0
+
+    def to_optical(self, points: Floats) -> Floats:
+        return (points - self.position) @ self.map_from_optical
+
+
+def levelled(body: Floats) -> Floats:
+    """The rotation by the heading alone."""
+    return Rotation.from_rotvec([0, 0, frames.yaw_of(body)]).as_matrix()
+
+
+class Series:
+    """Stamped vectors in order of time, each with the number of resets before it."""
+
+    def __init__(
+        self, name: str, live: bool, max_age_s: float, live_gap_s: float = LIVE_GAP_S
+    ) -> None:
+        self.name, self.live, self.max_age_s = name, live, max_age_s
+        self.max_gap_s = live_gap_s if live else LOG_GAP_S
+        self.stamps_ns: list[int] = []
+        self.samples: list[tuple[Floats, Fix]] = []
+        self.lock = threading.Lock()
+
+    def add(self, stamp_ns: int, value: Floats, fix: Fix | None = None) -> None:
+        if not np.isfinite(value).all():
+            return
+        with self.lock:
+            if self.stamps_ns and stamp_ns <= self.stamps_ns[-1]:
+                if not self.live or self.stamps_ns[-1] - stamp_ns < LIVE_GAP_S * NS_PER_S:
+                    return
+                del self.stamps_ns[:], self.samples[:]  # The clock stepped back.
+            self.stamps_ns.append(stamp_ns)
+            self.samples.append((value, fix or Fix()))
+            if self.live and len(self.stamps_ns) > 2 * LIVE_SAMPLES:
+                del self.stamps_ns[:LIVE_SAMPLES], self.samples[:LIVE_SAMPLES]
+
+    def around(self, stamp_ns: int) -> tuple[Floats, Floats, float, float, Fix]:
+        """The samples either side, the share of the way between them, and their gap in seconds."""
+        with self.lock:
+            stamps = self.stamps_ns
+            if not stamps:
+                raise NoPoseError(PoseState.MISSING, f"no {self.name} has been received")
+            after = min(max(bisect.bisect_left(stamps, stamp_ns), 1), len(stamps) - 1)
+            before = max(after - 1, 0)
+            early_ns, late_ns = stamps[before], stamps[after]
+            (early, early_fix), (late, fix) = self.samples[before], self.samples[after]
+        gap_s = (late_ns - early_ns) / NS_PER_S
+        outside_s = max(early_ns - stamp_ns, stamp_ns - late_ns) / NS_PER_S
+        if outside_s > CLOCK_MISMATCH_S:
+            detail = (
+                f"images and {self.name} are stamped {outside_s:.0f} s apart, by different clocks"
+            )
+            raise NoPoseError(PoseState.CLOCK_MISMATCH, detail)
+        if outside_s > self.max_age_s:
+            raise NoPoseError(PoseState.STALE, f"the nearest {self.name} is {outside_s:.2f} s away")
+        if gap_s > self.max_gap_s and stamp_ns not in (early_ns, late_ns):
+            raise NoPoseError(
+                PoseState.STALE, f"the {self.name} has a gap or step of {gap_s:.1f} s"
+            )
+        if (early_fix.resets, early_fix.origin) != (fix.resets, fix.origin):
+            raise NoPoseError(PoseState.RESET, f"the estimator reset its {self.name}")
+        if early_fix.gimbal_frame != fix.gimbal_frame:
+            raise NoPoseError(PoseState.RESET, "the gimbal changed its mode")
+        share = (stamp_ns - early_ns) / (late_ns - early_ns) if gap_s else 0.0
+        if share <= 0 or (share < 1 and not early_fix.has_height):
+            fix = early_fix
+        return early, late, min(max(share, -3.0), 4.0), gap_s, fix
+
+    def vector_at(self, stamp_ns: int) -> tuple[Floats, Fix]:
+        early, late, share, _, fix = self.around(stamp_ns)
+        return early + share * (late - early), fix
+
+    def rotation_at(self, stamp_ns: int) -> tuple[Floats, float, Fix]:
+        """A rotation matrix, the error to expect of interpolating it, and its sample's fix."""
+        early, late, share, gap_s, fix = self.around(stamp_ns)
+        cosine = float(early @ late)
+        turn_rad = 2 * math.acos(min(abs(cosine), 1.0))
+        doubt_rad = turn_rad * abs(share * (1 - share)) * min(gap_s, 1.0)
+        return (
+            frames.matrix_of(early + share * (math.copysign(1, cosine) * late - early)),
+            doubt_rad,
+            fix,
+        )
+
+
+class PoseBuffer:
+    """Filled by whatever reads the autopilot or a log, perhaps from another thread."""
+
+    def __init__(self, settings: PoseSettings, live: bool, lens: Lens | None = None) -> None:
+        self.settings, self.lens = settings, lens
+        self.positions = Series("position", live, settings.max_age_s)
+        self.attitudes = Series("attitude", live, settings.max_age_s)
+        # The camera's own FLU frame, in `map` unless the sample's fix names another frame.
+        self.gimbals = Series(
+            "gimbal attitude", live, max(settings.max_age_s, GIMBAL_AGE_S), GIMBAL_GAP_S
+        )
+        self.zooms = Series("zoom", live, math.inf)
+        self.on_gimbal = settings.gimbal
+        # The field of view that a log implies, when the user gives neither it nor a calibration.
+        self.stated_hfov_deg: float | None = None
+        self.mount = frames.mounting(settings.yaw_deg, settings.pitch_deg or 0.0, settings.roll_deg)
+
+    def lens_at(self, stamp_ns: int, size_wh: Size) -> Lens:
+        zoom = 1.0
+        if self.zooms.stamps_ns:
+            latest = max(bisect.bisect_right(self.zooms.stamps_ns, stamp_ns) - 1, 0)
+            zoom = float(self.zooms.samples[latest][0][0])
+        lens, hfov_deg = self.lens, self.settings.hfov_deg or self.stated_hfov_deg
+        if not lens and hfov_deg:
+            lens = Lens.from_hfov(hfov_deg, size_wh)
+        if not lens:
+            detail = "the lens is not known; give a calibration or pose.hfov_deg"
+            raise NoPoseError(PoseState.NO_CAMERA_MODEL, detail)
+        try:
+            return lens.for_image(size_wh, zoom)
+        except InputError as error:
+            raise NoPoseError(PoseState.NO_CAMERA_MODEL, str(error)) from None
+
+    def aircraft_lonlat(self, stamp_ns: int) -> Floats | None:
+        try:
+            position, fix = self.positions.vector_at(self.exposure_ns(stamp_ns))
+        except NoPoseError:
+            return None
+        return fix.origin.to_lonlat(position) if fix.origin else None
+
+    def exposure_ns(self, stamp_ns: int) -> int:
+        return stamp_ns - round(self.settings.camera_delay_s * NS_PER_S)
+
+    def at(self, stamp_ns: int, size_wh: Size) -> CameraPose:
+        """The pose for an image with this stamp, or a NoPoseError that says what is missing."""
+        stamp_ns = self.exposure_ns(stamp_ns)
+        position, fix = self.positions.vector_at(stamp_ns)
+        if not fix.has_height:
+            raise NoPoseError(PoseState.MISSING, "the log gives no usable height")
+        if self.on_gimbal:
+            camera, sigma_rad = self._gimbal_at(stamp_ns)
+        elif self.settings.pitch_deg is None or not (self.attitudes.live or self.attitudes.samples):
+            needs = (
+                "or pose.gimbal"
+                if self.attitudes.live
+                else "and, without attitude, pose.heading_deg"
+            )
+            detail = f"the camera's direction is not known; set pose.pitch_deg {needs}"
+            raise NoPoseError(PoseState.NO_CAMERA_MODEL, detail)
+        else:
+            body, sigma_rad, _ = self.attitudes.rotation_at(stamp_ns)
+            camera = body @ self.mount.as_matrix()
+        lens = self.lens_at(stamp_ns, size_wh)
+        return CameraPose(position, camera @ frames.FLU_FROM_OPTICAL, lens, fix, sigma_rad)
+
+    def _gimbal_at(self, stamp_ns: int) -> tuple[Floats, float]:
+        """The aircraft's turn is taken at exposure, since it may turn far between two reports."""
+        camera, sigma_rad, fix = self.gimbals.rotation_at(stamp_ns)
+        if fix.gimbal_frame == GimbalFrame.EARTH:
+            return camera, sigma_rad
+        body, body_sigma_rad, _ = self.attitudes.rotation_at(stamp_ns)
+        carrier = body if fix.gimbal_frame == GimbalFrame.BODY else levelled(body)
+        return carrier @ camera, math.hypot(sigma_rad, body_sigma_rad)

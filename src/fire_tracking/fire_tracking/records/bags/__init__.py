@@ -1,1 +1,0 @@
-"""ROS bags, read and written without ROS."""
