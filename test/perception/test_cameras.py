@@ -1,12 +1,13 @@
 """V4L2 and GStreamer cameras that stall, break and come back, in a process that may crash."""
 
 import os
-import select
 import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -111,6 +112,9 @@ def test_a_size_in_another_form_is_refused(firetrack):
 
 def test_a_stalled_pipeline_does_not_outlive_its_node(printed_by, tmp_path):
     printed_by("new_picture(); state.write_text('s'); time.sleep(0.1)", source=GSTREAMER)
-    with suppress(ProcessLookupError):  # It has ended already.
-        capture = os.pidfd_open(int((tmp_path / "capture_pid").read_text()))
-        assert select.select([capture], [], [], 60)[0]
+    capture, deadline = (tmp_path / "capture_pid").read_text(), time.monotonic() + 60
+    # A process that has ended has no command line, even while nobody has reaped it.
+    with suppress(OSError):
+        while Path(f"/proc/{capture}/cmdline").read_bytes():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)

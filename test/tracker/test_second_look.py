@@ -53,7 +53,9 @@ def judge(tmp_path):
 
 def shown(model, frames, fps=30):
     """For each frame of (box, crop) pairs, the left edges of the tracks that are shown."""
-    pipeline = Pipeline(Settings(tracker=TrackerSettings(second_look_model=str(model))))
+    pipeline = Pipeline(
+        Settings(tracker=TrackerSettings(second_look=True, second_look_model=str(model)))
+    )
     out = []
     for number, things in enumerate(frames):
         observation = observed(number / fps, [box for box, _ in things])
@@ -94,7 +96,9 @@ def test_a_passed_track_is_looked_at_only_a_few_times(judge, monkeypatch):
 def test_every_flame_of_a_crowd_gets_its_turn(judge):
     rng, picture = np.random.default_rng(0), BgrPicture(np.full((480, 640, 3), 220, np.uint8))
     crowd = [square(x, y, 20) for x in range(30, 600, 60) for y in range(30, 430, 70)]
-    pipeline = Pipeline(Settings(tracker=TrackerSettings(second_look_model=str(judge))))
+    pipeline = Pipeline(
+        Settings(tracker=TrackerSettings(second_look=True, second_look_model=str(judge)))
+    )
     for number in range(45):
         seen = observed(
             number / 30, crowd if number else [], rng.uniform(0.8, 0.9, 60 if number else 0)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fire_perception import boxes
-from fire_perception.boxes import Floats, Pixels
+from fire_perception.boxes import Flags, Floats, Pixels
 from fire_perception.frame import size_of
 
 # A plane takes blue, green and red as (level - MID_LEVEL) / LEVEL_UNIT.
@@ -18,8 +18,8 @@ MIN_CELL_LOGIT = -3.0
 HEAT_BGR = np.array([[-0.31, 0.375, 0.625]])
 # Of the level that best splits a box's heat in two, since labellers include a flame's dull rim.
 SPLIT_SHARE = 0.9
-# At night that split falls between darkness and glow, so flame must also near the box's peak.
-PEAK_SHARE = 0.5
+# Of the sharpest outline that any higher level gives.
+SHARPNESS_SHARE = 0.7
 
 
 class FlameMask(Protocol):
@@ -102,16 +102,26 @@ def by_colour(image_bgr: Pixels, xyxy_px: Floats) -> Pixels:
     mask = np.zeros(image_bgr.shape[:2], np.uint8)
     for place in map(slices_of, xyxy_px):
         if (inside := image_bgr[place]).size:
-            split = cv2.threshold(cv2.transform(inside, HEAT_BGR), 0, 255, cv2.THRESH_OTSU)[0]
-            heat, level = heat_of(inside), SPLIT_SHARE * split
-            if (heat > level).any():
-                level = max(level, PEAK_SHARE * np.quantile(heat[heat > level], 0.95))
-            hot = (heat > level) * np.uint8(255)
+            heat = heat_of(inside)
+            hot = (heat > _edge_level(cv2.transform(inside, HEAT_BGR), heat > 0)) * np.uint8(255)
             # Branches and soot leave small gaps in a large flame.
             gap_px = 1 + 2 * int(np.sqrt(np.count_nonzero(hot)) / 30)
             disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (gap_px, gap_px))
             mask[place] |= cv2.morphologyEx(hot, cv2.MORPH_CLOSE, disc)
     return mask
+
+
+def _edge_level(heat: Pixels, warm: Flags) -> int:
+    """The lowest level that gives a sharp outline: flame has one, and glow and lit smoke do not."""
+    split = int(SPLIT_SHARE * cv2.threshold(heat, 0, 255, cv2.THRESH_OTSU)[0])
+    low, high = cv2.erode(heat, None)[warm], cv2.dilate(heat, None)[warm]
+
+    def along_outlines(weights: Floats | None) -> Floats:
+        return np.cumsum(np.bincount(low, weights, 256) - np.bincount(high, weights, 256))[split:]
+
+    # A few pixels are no outline.
+    sharpness = along_outlines((high - low).astype(float)) / (along_outlines(None) + 10)
+    return split + int(np.argmax(sharpness >= SHARPNESS_SHARE * sharpness.max()))
 
 
 def slices_of(xyxy: Floats) -> tuple[slice, slice]:
