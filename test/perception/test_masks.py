@@ -41,11 +41,11 @@ def test_a_lamp_with_a_weak_box_of_its_own_is_not_added_to_a_flame():
     assert (flame, lamp) == (3 * 55 + 3 * 5, 25)
 
 
-@pytest.mark.parametrize("light", [1.0, 0.1])
+@pytest.mark.parametrize("light", [1.0, 0.5, 0.1])
 def test_colour_alone_follows_a_thin_line_and_leaves_its_glow(light):
     line = cv2.ellipse(np.zeros((480, 640), np.uint8), (320, 240), (200, 90), 20, 0, 300, 255, 2)
     glow = cv2.GaussianBlur(line, (0, 0), 9)[..., None] * np.array([0.2, 1.0, 2.5])
-    image = np.clip(texture() * light + glow, 0, 255).astype(np.uint8)
+    image = np.clip(texture() * light + glow * (1.1 - light), 0, 255).astype(np.uint8)
     image[line > 0] = 40, 170, 255
     assert iou(ColourMask(np.array([[0.1, 0.1, 0.9, 0.9]])).over(image), line) > 0.9
 

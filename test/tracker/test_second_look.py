@@ -165,15 +165,18 @@ def test_a_long_line_is_cropped_where_it_burns():
     assert crop[44:52, 44:52, 2].max() > 150
 
 
-def test_the_bench_counts_alarms_and_the_second_look_stops_them(firetrack):
-    cones, fire = (
-        shared("video/nofire_aerial_cones.mp4"),
-        shared("video/aerial_fire_brush_topdown.mp4"),
-    )
-    lines = firetrack("bench", "alarms", cones, "--fire", fire).out.splitlines()
-    total, covered = (
-        next(line for line in lines if name in line).replace("|", " ").split()
-        for name in ("In all", fire.name)
-    )
-    assert [float(cell) for cell in total[2:]] == pytest.approx([0.5, 0, 0, 0, 0], abs=0.01)
-    assert float(covered[2]) > 99 and float(covered[4]) < 2
+def test_the_bench_counts_false_alarms_and_the_second_look_stops_them(firetrack, tmp_path):
+    def excerpt(name, frames):
+        capture = cv2.VideoCapture(str(shared(f"video/{name}.mp4")))
+        return write_video(tmp_path / f"{name}.mp4", [capture.read()[1] for _ in range(frames)])
+
+    def last_row(*arguments):
+        lines = firetrack("bench", "alarms", *arguments).out.splitlines()
+        return [float(cell.strip() or "nan") for cell in lines[-1].split("|")[2:-1]]
+
+    fire = excerpt("aerial_fire_brush_topdown", 21)
+    # Taken for fire-free, each of its tracks is false: one in 2 s is 1,800 an hour.
+    minutes, tracks, alerts, *_ = last_row(fire)
+    assert minutes == 60 and tracks % 1800 == 0 and 1800 <= alerts <= tracks
+    assert last_row("--fire", fire)[:4] == pytest.approx([21, 100, 0, 1.55], abs=0.06)
+    assert last_row(excerpt("nofire_aerial_cones", 60))[1:] == [0, 0, 0, 0]
