@@ -14,6 +14,7 @@ import pytest
 
 from fire_perception.detector.backends import choice
 from fire_perception.detector.loading import load_detector
+from fire_perception.detector.model_file import WEIGHTS
 from fire_perception.errors import InputError
 from fire_perception.frame import BgrPicture, Frame
 from fire_perception.settings import DetectorSettings
@@ -170,3 +171,17 @@ def test_an_engine_that_disagrees_with_the_cpu_is_never_used_or_cached(install, 
     stand_in.broken = {"FP16"}
     assert on("tensorrt").backend.name == "tensorrt"
     assert stand_in.builds == ["FP16", "FP32"] * 2
+
+
+# Of the operators that onnx-tensorrt 10.1 lists as supported, those that networks like ours use.
+PARSED = """Abs Add AveragePool BatchNormalization Cast CastLike Ceil Clip Concat Constant
+ConstantOfShape Conv Div Equal Erf Exp Expand Flatten Floor Gather Gelu Gemm GlobalAveragePool
+Greater HardSigmoid HardSwish Identity LayerNormalization Less Log MatMul Max MaxPool Min Mod Mul Neg
+Pad Pow Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize Shape Sigmoid Slice
+Softmax Softplus Split Sqrt Squeeze Sub Tanh Tile Transpose Unsqueeze Where
+QuantizeLinear DequantizeLinear"""
+
+
+@pytest.mark.parametrize("path", sorted(WEIGHTS.glob("*.onnx")), ids=lambda path: path.name)
+def test_shipped_graphs_have_only_operators_that_tensorrt_parses(path):
+    assert {node.op_type for node in onnx.load(path).graph.node} <= set(PARSED.split())
