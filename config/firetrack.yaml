@@ -221,8 +221,8 @@
     ## 9000)
     # pose.takeoff_amsl_m: null
 
-    ## Sea level's height above the ellipsoid, for `gps/fix`. Unset, z = 0 is taken to be on the
-    ## ground. (-120 to 120)
+    ## Sea level's height above the ellipsoid, for `gps/fix`, RTK photographs and elevation models
+    ## above the ellipsoid. Unset, z = 0 of `gps/fix` is taken to be on the ground. (-120 to 120)
     # pose.geoid_m: null
 
     ## In a bag with several: the odometry or pose topic.

@@ -16,7 +16,7 @@ from fire_tracking.geometry.terrain import Level, relief_at
 from fire_tracking.inputs.calibration import read_calibration
 from fire_tracking.inputs.dem import Dem
 from fire_tracking.localization.sightings import base_rays
-from fire_tracking.pose.buffer import Fix, NoPoseError, PoseBuffer, PoseState
+from fire_tracking.pose.buffer import Fix, LoggedLens, NoPoseError, PoseBuffer, PoseState
 from fire_tracking.pose.settings import PoseSettings
 from helpers import metres_between, ns, shared
 
@@ -165,7 +165,7 @@ def test_zoom_is_followed_frame_by_frame():
     poses = buffer()
     for time_s, zoom in ((0, 1), (1, 4)):
         fly(poses, time_s, (0, 0, 100))
-        poses.zooms.add(ns(time_s), np.array([zoom]))
+        poses.logged_lenses.append((ns(time_s), LoggedLens(zoom)))
     assert [hit(poses.at(ns(t), SIZE), (1000, 500))[0] for t in (0.5, 1)] == pytest.approx(
         [100, 25]
     )

@@ -1,13 +1,17 @@
 import json
 import sqlite3
 from contextlib import closing
+from fractions import Fraction
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
 import yaml
+from made_up import opened
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Writer
 
-from fire_perception.messages import header_message, image_message
+from fire_perception.messages import COMPRESSED_IMAGE, header_message, image_message
 from fire_tracking.inputs.bag_reader import Bag
 from fire_tracking.outputs.bag_writer import BagWriter, make, typestore
 from helpers import features, metres_between, ns, rows, shared, summary, texture
@@ -130,3 +134,45 @@ def test_real_bags_with_pictures(firetrack, name, frames):
 )
 def test_real_bags_without_pictures_say_what_they_hold(firetrack, name, holds):
     firetrack("run", shared(f"files/{name}"), ok=False).refused(name, holds)
+
+
+@pytest.mark.parametrize(("encoder", "form"), [("libx264", "h264"), ("libx265", "H.265")])
+def test_a_bag_of_video_packets_is_read_from_its_first_key_frame(tmp_path, encoder, form):
+    codec = av.CodecContext.create(encoder, "w")
+    codec.width, codec.height, codec.pix_fmt, codec.time_base = 64, 48, "yuv420p", Fraction(1, 10)
+    exact = "keyint=5:min-keyint=5:scenecut=0:open-gop=0:bframes=2:repeat-headers=1"
+    codec.options = {f"{encoder[3:]}-params": exact + ":log-level=none" * (form == "H.265")}
+    packets = []
+    for n in range(15):
+        frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 15 * n, np.uint8), "bgr24")
+        frame.pts = n
+        packets += codec.encode(frame)
+    bag = BagWriter(tmp_path / "bag", True)
+    for n, packet in enumerate([*packets, *codec.encode()][2:]):
+        header, data = (
+            header_message(make, ns(1 + packet.pts), "c"),
+            np.frombuffer(packet, np.uint8),
+        )
+        bag.write(
+            "/c/h264", ns(1 + n), make(COMPRESSED_IMAGE, header=header, format=form, data=data)
+        )
+    bag.close()
+    frames = list(opened(tmp_path / "bag").frames)
+    assert [frame.stamp_ns for frame in frames] == [ns(1 + n) for n in range(5, 15)]
+    levels = [frame.picture.bgr((64, 48)).mean() for frame in frames]
+    assert levels == pytest.approx(15 * np.arange(5, 15), abs=5)
+
+
+@pytest.mark.parametrize(
+    ("topic", "focal_px"), [("/c/image_raw", 400), ("/c/image_rect_color/compressed", 300)]
+)
+def test_a_rectified_topic_has_the_projection_matrix_and_no_distortion(tmp_path, topic, focal_px):
+    (tmp_path / "c.yaml").write_text(
+        "image_width: 160\nimage_height: 120\n"
+        "camera_matrix: {data: [400, 0, 80, 0, 400, 60, 0, 0, 1]}\n"
+        "distortion_coefficients: {data: [-0.2, 0, 0, 0, 0]}\n"
+        "projection_matrix: {data: [300, 0, 80, 0, 0, 300, 60, 0, 0, 0, 1, 0]}\n"
+    )
+    recording = opened(bag_of(tmp_path / "bag", [topic]), f"pose.calibration={tmp_path}/c.yaml")
+    lens = recording.poses.lens_at(0, (160, 120))
+    assert (lens.focal_px[0], bool(lens.distortion)) == (focal_px, focal_px == 400)

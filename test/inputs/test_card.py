@@ -2,8 +2,9 @@ from pathlib import Path
 
 import cv2
 import pytest
+from made_up import cue, cues, dji, on_ground, opened, photograph, pose_of
 
-from helpers import summary, write_video
+from helpers import summary, texture, write_video
 
 
 @pytest.fixture
@@ -62,3 +63,46 @@ def test_every_broken_video_is_named(firetrack, card):
         (card / name).write_text("?" * 100)
     firetrack("run", card, "--out", "o", ok=False).refused("x.mp4", "y.mp4")
     assert summary("o")["frames"] == 3
+
+
+def clip(name, *texts):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    write_video(name, [texture(64, 48, seed) for seed in range(2)], fps=1)
+    if texts:
+        Path(name).with_suffix(".SRT").write_text(cues(*texts))
+
+
+def test_clips_and_photographs_are_placed_by_the_cameras_clock(firetrack):
+    clip("c/DCIM/100/DJI_0999.MP4", cue("2026-07-01 10:00:00"))
+    clip("c/DCIM/100/DJI_0001.MP4", cue("2026-07-01 10:05:00"))
+    clip("c/DCIM/101/DJI_20260701100502_0002_D.MP4")
+    photograph("c/DCIM/101/DJI_0003.JPG", dji(), taken="2026:07:01 10:01:00")
+    recording = opened("c")
+    assert [frame.stamp_ns / 1e9 for frame in recording.frames] == [0, 1, 60, 300, 301, 302, 303]
+    assert recording.photograph_numbers == {3}
+    for time_s in (0, 60, 300):
+        assert on_ground(pose_of(recording, time_s)) == pytest.approx((100, 0), abs=0.1)
+
+
+def test_photographs_deep_in_a_card_are_found(firetrack):
+    photograph("c/DCIM/100MEDIA/DJI_0001.JPG", dji())
+    Path("boxes.txt").write_text("1,-1,317,237,6,6\n")
+    firetrack("run", "c", "--detections", "boxes.txt", "--out", "o")
+    assert summary("o")["fires"] == 1
+
+
+def test_one_camera_stands_for_each_moment(firetrack):
+    for name in ("100000_0001_T", "100001_0001_W", "100000_0001_Z", "100500_0002_T"):
+        clip(f"c/DJI_20260701{name}.MP4")
+    firetrack("run", "c", "--out", "o")
+    assert not_searched("o") == {f"DJI_20260701100000_0001_{camera}.MP4" for camera in "TZ"}
+    assert summary("o")["frames"] == 4
+
+
+def test_each_flight_is_above_its_own_take_off(firetrack):
+    clip("c/1.MP4", cue(rel=100, amsl=700))
+    clip("c/2.MP4", cue(rel=100, amsl=702))
+    clip("c/3.MP4", cue(rel=100, amsl=1000, east_deg=0.02))
+    poses = [pose_of(opened("c"), time_s) for time_s in (0, 12, 24)]
+    assert [on_ground(pose)[0] for pose in poses] == pytest.approx([100] * 3)
+    assert [pose.fix.origin.amsl_m for pose in poses] == [601, 601, 900]

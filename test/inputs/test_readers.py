@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from made_up import cues
 from PIL import Image
 
 from fire_perception.errors import InputError
@@ -15,7 +16,7 @@ from fire_tracking.inputs.calibration import read_calibration
 from fire_tracking.inputs.config import read_settings
 from fire_tracking.inputs.stored import StoredDetections, read_camera_motion
 from fire_tracking.inputs.telemetry.csv_log import read_csv_log
-from fire_tracking.inputs.telemetry.flight_log import fill
+from fire_tracking.inputs.telemetry.fill import fill
 from fire_tracking.inputs.telemetry.srt import read_srt
 from fire_tracking.inputs.telemetry.ulog import fill_from_ulog
 from fire_tracking.pose.buffer import NoPoseError, PoseBuffer
@@ -212,13 +213,6 @@ def test_an_srt_with_nothing_usable_says_what_it_holds(firetrack, clip, saved):
     )
 
 
-def cues(*texts):
-    return "".join(
-        f"{n + 1}\n00:00:{n:02},000 --> 00:00:{n + 1:02},000\n{text}\n\n"
-        for n, text in enumerate(texts)
-    )
-
-
 FIELDS = [
     "[latitude: -33.5]",
     "[longitude: 151.25]",
@@ -253,7 +247,7 @@ def test_srt_fields_in_any_order_and_cut_anywhere_are_never_misread(
 
 def test_a_cue_without_a_height_gives_no_position_and_the_rest_go_on(saved):
     whole, poses = " ".join(FIELDS), PoseBuffer(PoseSettings(), live=False)
-    fill(poses, read_srt(saved(cues(whole, whole.replace(FIELDS[2], ""), whole, whole))), False)
+    fill(poses, [read_srt(saved(cues(whole, whole.replace(FIELDS[2], ""), whole, whole)))])
     assert [poses.at(ns(t), (16, 9)).position[2] for t in (0, 2.5)] == [50, 50]
     assert poses.at(0, (16, 9)).fix.origin.to_amsl(50) == pytest.approx(312.4)
     for time_s in (0.5, 1, 1.5):
@@ -351,6 +345,16 @@ CSV_LOGS = {
         "[ft],GIMBAL.pitch,GIMBAL.yaw,CAMERA.isVideo\n"
     )
     + "".join(f"1m {t}s,{60 + t},45.5,7.25,100,-45,90,True\n" for t in (3, 3.5)),
+    "dji record": (
+        "OSD.flyTime [s], OSD.latitude, OSD.longitude, OSD.height [ft], GIMBAL.pitch, GIMBAL.yaw,"
+        " GIMBAL.yaw [360], CAMERA.isVideo\n"
+    )
+    + "".join(f"{t},45.5,7.25,100,-45,90,90,{t > 2}\n" for t in (2, 3, 3.5)),
+    "record state": (
+        "OSD.flyTime [s],OSD.latitude,OSD.longitude,OSD.height [m],GIMBAL.pitch,GIMBAL.yaw,"
+        "CAMERA_INFO.recordState\n"
+    )
+    + "".join(f"{t},45.5,7.25,30.48,-45,90,{'Starting' if t > 2 else 'No'}\n" for t in (2, 3, 3.5)),
 }
 
 

@@ -12,8 +12,8 @@ from fire_perception.messages import pixels_of
 from fire_tracking.geometry.terrain import relief_at
 from fire_tracking.pose import px4
 from fire_tracking.pose.buffer import NoPoseError, PoseBuffer, PoseState
-from fire_tracking.pose.odometry import RosPoses
 from fire_tracking.pose.settings import PoseSettings
+from fire_tracking.pose.topics import pose_topics
 from helpers import ns
 
 COLOUR = (40, 120, 230)
@@ -208,12 +208,14 @@ def test_topic_names_follow_the_messages_version(version, namespace, suffixes, n
     assert px4.topic_name(namespace, "out", "x", kind, suffixes) == name
 
 
-@pytest.mark.parametrize(("geoid_m", "amsl_m"), [(None, None), (30, 500)])
+@pytest.mark.parametrize(
+    ("geoid_m", "topic", "amsl_m"), [(None, "", None), (30, "", 500), (30, "/ap/navsat", 530)]
+)
 def test_a_fix_places_the_origin_and_its_ellipsoid_height_is_not_taken_for_sea_level(
-    geoid_m, amsl_m
+    geoid_m, topic, amsl_m
 ):
     reader, header = (
-        RosPoses(PoseBuffer(PoseSettings(geoid_m=geoid_m), live=True)),
+        pose_topics(PoseBuffer(PoseSettings(geoid_m=geoid_m), live=True), topic)[-1].read.__self__,
         Message(stamp=Message(sec=1, nanosec=0)),
     )
     reader.pose(

@@ -16,7 +16,7 @@ from fire_perception.mot.sequence import Sequence
 from fire_perception.observation import Observation
 from fire_perception.parallel import in_parallel, worker_count
 from fire_perception.stopwatch import Stopwatch
-from fire_tracking.inputs.kinds import bag_parts
+from fire_tracking.inputs.card import holds_recordings
 from fire_tracking.inputs.recording import open_recording
 from fire_tracking.inputs.stored import StoredDetections, observation_with, read_camera_motion
 from fire_tracking.inputs.surroundings import surroundings
@@ -62,9 +62,7 @@ class Run:
         self.sequence = (
             Sequence(source, settings.camera.fps) if self.stored and source.is_dir() else None
         )
-        self.pictures = not self.sequence or bool(
-            self.sequence.images or self.sequence.video or bag_parts(source)
-        )
+        self.pictures = not self.sequence or bool(self.sequence.images) or holds_recordings(source)
         self.recording = open_recording(settings, job.telemetry, self.pictures)
         if self.recording.photographs:
             settings = settings.model_copy(
@@ -89,7 +87,7 @@ class Run:
                 for number, observation, picture in steps:
                     if results is None:
                         results = self._results()
-                    if self.recording.photographs:
+                    if self.recording.photograph_numbers & {number - 1, number}:
                         self.pipeline.tracker.reset()
                     assessment = self.pipeline.assess(observation, self.motions.get(number))
                     with self.stopwatch("write"):

@@ -19,6 +19,7 @@ from fire_perception.sources.video import Video
 class Source:
     frames: Iterator[Frame]
     length: int | None = None
+    video: Video | None = None
 
 
 def open_source(settings: CameraSettings) -> Source:
@@ -48,7 +49,7 @@ def open_source(settings: CameraSettings) -> Source:
 
 def _video(name: str, settings: CameraSettings) -> Source:
     video = Video(name, settings.timeout_s)
-    return Source(video.frames(), video.length)
+    return Source(video.frames(), video.length, video)
 
 
 def _images(folder: Path, paths: list[Path], fps: float) -> Source:

@@ -1,5 +1,6 @@
 """Video files and network streams, through FFmpeg."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,6 +47,26 @@ class Video:
         codec.thread_type = "SLICE" if self.live else "AUTO"
         self.fps = float(self.stream.average_rate or self.stream.guessed_rate or 30)
         self.length = None if self.live else self._promised_frames()
+        self.duration_s = 0.0 if self.live else self._promised_s() or (self.length or 0) / self.fps
+        # A stored pixel's width over its height.
+        self.pixel_aspect = float(self.stream.sample_aspect_ratio or 1)
+        # When the file's tags say that it was made, such as 2026-07-01T10:00:00.000000Z.
+        self.created = self.container.metadata.get("creation_time", "")
+
+    def subtitles(self) -> list[tuple[float, str]]:
+        """The start in seconds and the text of each cue in the first subtitle stream."""
+        cues = []
+        with self.container, contextlib.suppress(av.FFmpegError):
+            for stream in self.container.streams.subtitles[:1]:
+                # MP4's cues begin with their length.
+                skipped = 2 if stream.codec_context and stream.name == "mov_text" else 0
+                start_s = float((self.stream.start_time or 0) * self.stream.time_base)
+                self.stream.discard = av.stream.Discard.all
+                for packet in self.container.demux(stream):
+                    if packet.pts is not None and packet.size > skipped:
+                        text = bytes(packet)[skipped:].decode(errors="replace")
+                        cues.append((float(packet.pts * packet.time_base) - start_s, text))
+        return cues
 
     def frames(self) -> Iterator[Frame]:
         number, packets, damaged, start_ns, stamp_ns = 0, 0, 0, None, -1

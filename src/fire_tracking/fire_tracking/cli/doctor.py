@@ -24,6 +24,7 @@ REQUIRED = {
     "rasterio": "rasterio",
     "rosbags": "rosbags",
     "pyulog": "pyulog",
+    "pymavlink": "pymavlink",
     "PIL": "pillow",
 }
 OPTIONAL = {

@@ -55,7 +55,7 @@ def run(
         str | None, Option(metavar="fire|paper|generic|ocsort", help="The tracker.")
     ] = None,
     telemetry: Annotated[
-        Path | None, Option(metavar="FILE", help="A DJI SRT, PX4 ULog or CSV flight log.")
+        Path | None, Option(metavar="FILE", help="A flight log: SRT, CSV, ULog, .bin or .tlog.")
     ] = None,
     camera_info: Annotated[
         Path | None, Option(metavar="YAML", help="A ROS camera calibration.")

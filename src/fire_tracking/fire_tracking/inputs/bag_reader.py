@@ -1,6 +1,7 @@
 """Reads ROS 1 and ROS 2 bags, and finds their picture, calibration and pose topics."""
 
 import contextlib
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,23 +12,19 @@ import numpy as np
 from rosbags.highlevel import AnyReader, AnyReaderError
 
 from fire_perception.errors import DamagedInputError, InputError, one_line
-from fire_perception.frame import NS_PER_S, BgrPicture, Frame
-from fire_perception.messages import (
-    COMPRESSED_IMAGE,
-    IMAGE,
-    camera_info_topic,
-    pixels_of,
-    stamp_ns_of,
-)
+from fire_perception.frame import NS_PER_S, Frame
+from fire_perception.messages import camera_info_topic
 from fire_perception.mot.table import BoxTable
+from fire_tracking.inputs.bag_pictures import PICTURE_TYPES, PictureDecoder
 from fire_tracking.inputs.kinds import bag_parts
 from fire_tracking.outputs.bag_writer import TRUTH_TOPIC, typestore
 from fire_tracking.pose.buffer import PoseBuffer
-from fire_tracking.pose.topics import pose_topics, take_camera_info
+from fire_tracking.pose.topics import is_rectified, pose_topics, take_camera_info
 
 # A picture waits this long in the bag's time for the poses that follow it.
 LOOK_AHEAD_NS, MAX_WAITING = NS_PER_S // 4, 30
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+CAMERA_INFO, NAV_SAT_FIX = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/NavSatFix"
+_TRANSPORT = re.compile(r"/(compressed|ffmpeg|foxglove|h26[45])$")
 
 
 class Bag:
@@ -71,31 +68,32 @@ class Bag:
                 self.damage = self.damage or _damage(reader.paths[0], error)
 
     def image_topic(self, wanted: str) -> str:
-        topics = [
-            t
-            for t in self.of_type(IMAGE, COMPRESSED_IMAGE)
-            if not t.endswith("fire/image_annotated")
-        ]
+        topics = [t for t in self.of_type(*PICTURE_TYPES) if not t.endswith("fire/image_annotated")]
         if not topics:
             kinds = sorted({kind.rpartition("/")[2] for kind, _ in self.topics.values()})
             raise InputError(
                 f"{self.path}: has no pictures, only {', '.join(kinds[:8]) or 'empty topics'}"
             )
         # A picture and its compressed copy are one choice.
-        topics = [
-            t for t in topics if wanted or t.removesuffix("/compressed") not in set(topics) - {t}
-        ]
+        topics = [t for t in topics if wanted or _TRANSPORT.sub("", t) not in set(topics) - {t}]
         return self._chosen(topics, wanted, "camera.topic")
 
     def pose_readers(self, poses: PoseBuffer, image_topic: str) -> dict[str, Callable[[Any], None]]:
         """What to do with each topic that the pose and the lens come from."""
         readers: dict[str, Callable[[Any], None]] = {}
-        infos, beside = self.of_type(CAMERA_INFO), camera_info_topic(image_topic)
-        if beside in infos or (len(infos) == 1 and len(self.of_type(IMAGE, COMPRESSED_IMAGE)) == 1):
+        infos, beside = (
+            self.of_type(CAMERA_INFO),
+            camera_info_topic(_TRANSPORT.sub("", image_topic)),
+        )
+        poses.rectified = is_rectified(image_topic)
+        if beside in infos or (len(infos) == 1 and len(self.of_type(*PICTURE_TYPES)) == 1):
             readers[beside if beside in infos else infos[0]] = partial(take_camera_info, poses)
         settings = poses.settings
         source: str = settings.source
-        for topic in pose_topics(poses):
+        # MAVROS has a raw fix beside the one that it has fused.
+        fixes = [name for name in self.of_type(NAV_SAT_FIX) if "groundtruth" not in name]
+        fix_topic = min(fixes, key=lambda name: "/raw/" in name, default="")
+        for topic in pose_topics(poses, fix_topic):
             names = [name for name in self.of_type(topic.type) if "groundtruth" not in name]
             if "px4" in topic.sources:
                 names = [
@@ -110,8 +108,8 @@ class Bag:
                 source = topic.sources[0]
             if not names or source not in topic.sources:
                 continue
-            if len(topic.sources) > 1:  # MAVROS has a raw fix beside the one that it has fused.
-                readers[min(names, key=lambda name: "/raw/" in name)] = topic.read
+            if topic.type == NAV_SAT_FIX:
+                readers[fix_topic] = topic.read
             else:
                 option = "pose.px4_namespace" if source == "px4" else "pose.topic"
                 readers[self._chosen(names, "" if source == "px4" else settings.topic, option)] = (
@@ -123,6 +121,7 @@ class Bag:
         self, image_topic: str, readers: dict[str, Callable[[Any], None]]
     ) -> Iterator[Frame]:
         number, unread, waiting = 0, list[str](), deque[tuple[int, int, Callable[[], Any]]]()
+        decoder = PictureDecoder()
 
         def due(now_ns: float) -> Iterator[Frame]:
             while waiting and (
@@ -130,9 +129,7 @@ class Bag:
             ):
                 frame_number, time_ns, decode = waiting.popleft()
                 try:
-                    message = decode()
-                    stamp_ns = stamp_ns_of(message.header.stamp) or time_ns
-                    yield Frame(stamp_ns, BgrPicture(pixels_of(message)), frame_number)
+                    yield from decoder.frames(decode(), time_ns, frame_number)
                 except (InputError, AnyReaderError) as error:
                     unread.append(one_line(error) if not unread else "")
 
@@ -145,6 +142,8 @@ class Bag:
                     readers[topic](decode())
             yield from due(time_ns)
         yield from due(np.inf)
+        yield from decoder.flush()
+        unread += ["the video lacks a key frame, or is damaged"] * decoder.lost()
         if unread:
             failure = InputError if len(unread) == number else DamagedInputError
             raise failure(

@@ -26,7 +26,8 @@ def read_calibration(path: Path) -> Lens:
         model = content.get(
             "distortion_model", "plumb_bob" if len(d) <= 5 else "rational_polynomial"
         )
-        return Lens.from_calibration(size_wh, k, str(model).lower(), d)
+        p = np.array(content.get("projection_matrix", {"data": []})["data"], float).ravel()
+        return Lens.from_calibration(size_wh, k, str(model).lower(), d, p)
     except KeyError as error:
         raise InputError(
             f"{path}: not a ROS camera calibration; it has no {error.args[0]}"
@@ -54,6 +55,7 @@ def _ini_fields(text: str) -> dict[str, Any]:
     for heading, name in (
         ("camera matrix", "camera_matrix"),
         ("distortion", "distortion_coefficients"),
+        ("projection", "projection_matrix"),
     ):
         if found := re.search(rf"(?im)^\s*{heading}\s+([-+.\de\s]*\d)", text):
             fields[name] = {"data": found[1].split()}

@@ -1,16 +1,19 @@
-"""What an input folder holds: the videos to process, and the files that are passed over."""
+"""What an input folder holds: the videos and photographs, and the files that are passed over."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from fire_perception.sources.images import files_in_order
+from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order
 from fire_perception.sources.video import VIDEO_SUFFIXES
+from fire_tracking.inputs.kinds import bag_parts
+from fire_tracking.inputs.telemetry.photos import geotag
 from fire_tracking.outputs.manifest import is_listed
 
 # Logs, settings and results, which hold no pictures.
-DATA_SUFFIXES = (".srt", ".csv", ".ulg", ".txt", ".yaml", ".json", ".geojson", ".kml", ".html")
+LOG_SUFFIXES = (".srt", ".ass", ".csv", ".ulg", ".tlog")
+DATA_SUFFIXES = (*LOG_SUFFIXES, ".txt", ".yaml", ".json", ".geojson", ".kml", ".html")
 MAX_NAMES = 10
 
 
@@ -18,6 +21,18 @@ def videos_in(folder: Path) -> list[Path]:
     """Without the marked-up ones of earlier runs."""
     videos = files_in_order(_files_under(folder), VIDEO_SUFFIXES)
     return [video for video in videos if not is_listed(video.parent, video)]
+
+
+def photographs_in(folder: Path) -> list[Path]:
+    """The pictures of each folder in which one of the first few has a position."""
+    by_folder = defaultdict[Path, list[Path]](list)
+    for path in files_in_order(_files_under(folder), IMAGE_SUFFIXES):
+        by_folder[path.parent].append(path)
+    return [path for paths in by_folder.values() if any(map(geotag, paths[:5])) for path in paths]
+
+
+def holds_recordings(folder: Path) -> bool:
+    return bool(bag_parts(folder) or videos_in(folder) or photographs_in(folder))
 
 
 def passed_over(folder: Path, read: Iterable[Path]) -> list[Path]:

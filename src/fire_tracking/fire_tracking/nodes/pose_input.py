@@ -11,7 +11,13 @@ from fire_perception.messages import DEFAULT_IMAGE_TOPIC, camera_info_topic
 from fire_perception.nodes.base import FireNode, message_class
 from fire_tracking.nodes.px4_topics import GIMBAL, NO_PX4_MSGS, Px4Topics, has_px4_msgs
 from fire_tracking.pose.buffer import PoseBuffer
-from fire_tracking.pose.topics import PX4_TOPICS, PoseTopic, pose_topics, take_camera_info
+from fire_tracking.pose.topics import (
+    PX4_TOPICS,
+    PoseTopic,
+    is_rectified,
+    pose_topics,
+    take_camera_info,
+)
 
 
 class PoseInput:
@@ -21,7 +27,7 @@ class PoseInput:
         self.source: str = poses.settings.source
         if self.source == "px4" and not has_px4_msgs():
             raise InputError(NO_PX4_MSGS)
-        for topic in pose_topics(poses):
+        for topic in pose_topics(poses, node.resolve_topic_name("gps/fix")):
             if self.source != "auto" and self.source not in topic.sources:
                 continue
             callback = partial(self._on_message, topic)
@@ -31,7 +37,9 @@ class PoseInput:
                 )
             elif has_px4_msgs() and (poses.settings.gimbal or topic.name != GIMBAL):
                 self.px4.listen(topic.name, callback)
-        info_topic = camera_info_topic(image_topic or DEFAULT_IMAGE_TOPIC)
+        image_topic = image_topic or DEFAULT_IMAGE_TOPIC
+        poses.rectified = is_rectified(node.resolve_topic_name(image_topic))
+        info_topic = camera_info_topic(image_topic)
         node.create_subscription(
             CameraInfo, info_topic, partial(take_camera_info, poses), qos_profile_sensor_data
         )

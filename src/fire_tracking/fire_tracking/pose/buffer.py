@@ -3,7 +3,7 @@
 import bisect
 import math
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 
 import numpy as np
@@ -23,6 +23,8 @@ LIVE_SAMPLES, LIVE_GAP_S = 1000, 0.5
 LOG_GAP_S = 2.5
 # A gimbal may report only twice a second, and a report may be lost.
 GIMBAL_AGE_S, GIMBAL_GAP_S = 0.75, 1.2
+# A camera nearer the horizon is taken to show ground this far below it.
+MIN_DEPRESSION_RAD = math.radians(15)
 
 
 class PoseState(IntEnum):
@@ -63,6 +65,22 @@ class Fix:
     # Without a height the sample still gives the flight path, but locates nothing.
     has_height: bool = True
     gimbal_frame: GimbalFrame = GimbalFrame.EARTH
+    # False for a row of a log that lacks the camera's angles, which its neighbours cannot supply.
+    has_direction: bool = True
+    # How far the camera's heading may be out, where the log contradicts itself.
+    heading_sigma_rad: float = 0.0
+
+
+@dataclass(frozen=True)
+class LoggedLens:
+    """What a log says of the lens, from a moment on."""
+
+    # The magnification over the widest view, which a lens that the user gives describes.
+    zoom: float = 1.0
+    # The nominal focal length, zoom included.
+    focal_35mm: float | None = None
+    # The maker's own calibration, zoom included.
+    calibration: Lens | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +99,13 @@ class CameraPose:
 def levelled(body: Floats) -> Floats:
     """The rotation by the heading alone."""
     return Rotation.from_rotvec([0, 0, frames.yaw_of(body)]).as_matrix()
+
+
+def _reach_m(height_m: float, map_from_flu: Floats, lens: Lens) -> float:
+    """How far from the point below the camera the ground in the upper part of the picture is."""
+    above_axis_rad = math.atan(lens.size_wh[1] / 4 / lens.focal_px[1])
+    depression_rad = math.asin(np.clip(-map_from_flu[2, 0], -1, 1)) - above_axis_rad
+    return abs(height_m) / math.tan(max(depression_rad, MIN_DEPRESSION_RAD))
 
 
 class Series:
@@ -125,9 +150,13 @@ class Series:
                 f"images and {self.name} are stamped {outside_s:.0f} s apart, by different clocks"
             )
             raise NoPoseError(PoseState.CLOCK_MISMATCH, detail)
+        if stamp_ns == early_ns:
+            return early, early, 0.0, 0.0, early_fix
+        if stamp_ns == late_ns:
+            return late, late, 0.0, 0.0, fix
         if outside_s > self.max_age_s:
             raise NoPoseError(PoseState.STALE, f"the nearest {self.name} is {outside_s:.2f} s away")
-        if gap_s > self.max_gap_s and stamp_ns not in (early_ns, late_ns):
+        if gap_s > self.max_gap_s:
             raise NoPoseError(
                 PoseState.STALE, f"the {self.name} has a gap or step of {gap_s:.1f} s"
             )
@@ -168,27 +197,36 @@ class PoseBuffer:
         self.gimbals = Series(
             "gimbal attitude", live, max(settings.max_age_s, GIMBAL_AGE_S), GIMBAL_GAP_S
         )
-        self.zooms = Series("zoom", live, math.inf)
+        # Stamps in order, each with the lens from then on.
+        self.logged_lenses: list[tuple[int, LoggedLens]] = []
         self.on_gimbal = settings.gimbal
-        # The field of view that a log implies, when the user gives neither it nor a calibration.
-        self.stated_hfov_deg: float | None = None
+        # Whether the pictures were rectified, and a pixel's width over its height.
+        self.rectified, self.pixel_aspect = False, 1.0
         self.mount = frames.mounting(settings.yaw_deg, settings.pitch_deg or 0.0, settings.roll_deg)
 
     def lens_at(self, stamp_ns: int, size_wh: Size) -> Lens:
-        zoom = 1.0
-        if self.zooms.stamps_ns:
-            latest = max(bisect.bisect_right(self.zooms.stamps_ns, stamp_ns) - 1, 0)
-            zoom = float(self.zooms.samples[latest][0][0])
-        lens, hfov_deg = self.lens, self.settings.hfov_deg or self.stated_hfov_deg
-        if not lens and hfov_deg:
-            lens = Lens.from_hfov(hfov_deg, size_wh)
-        if not lens:
-            detail = "the lens is not known; give a calibration or pose.hfov_deg"
-            raise NoPoseError(PoseState.NO_CAMERA_MODEL, detail)
+        """The user's own lens comes first, then the maker's calibration, then the nominal one."""
+        logged, aspect = self.logged_lens_at(stamp_ns), self.pixel_aspect
+        lens = self.lens
+        if lens and self.rectified:
+            lens = lens.rectified or lens
+        if not lens and self.settings.hfov_deg:
+            lens = Lens.from_hfov(self.settings.hfov_deg, size_wh, aspect)
         try:
-            return lens.for_image(size_wh, zoom)
+            if lens:
+                return lens.for_image(size_wh, logged.zoom, aspect)
+            if logged.calibration:
+                return logged.calibration.for_image(size_wh)
         except InputError as error:
             raise NoPoseError(PoseState.NO_CAMERA_MODEL, str(error)) from None
+        if logged.focal_35mm:
+            return Lens.from_focal_35mm(logged.focal_35mm, size_wh, aspect)
+        detail = "the lens is not known; give a calibration or pose.hfov_deg"
+        raise NoPoseError(PoseState.NO_CAMERA_MODEL, detail)
+
+    def logged_lens_at(self, stamp_ns: int) -> LoggedLens:
+        after = bisect.bisect_right(self.logged_lenses, stamp_ns, key=lambda change: change[0])
+        return self.logged_lenses[max(after - 1, 0)][1] if self.logged_lenses else LoggedLens()
 
     def aircraft_lonlat(self, stamp_ns: int) -> Floats | None:
         try:
@@ -206,9 +244,10 @@ class PoseBuffer:
         position, fix = self.positions.vector_at(stamp_ns)
         if not fix.has_height:
             raise NoPoseError(PoseState.MISSING, "the log gives no usable height")
-        if self.on_gimbal:
-            camera, sigma_rad = self._gimbal_at(stamp_ns)
-        elif self.settings.pitch_deg is None or not (self.attitudes.live or self.attitudes.samples):
+        mounted = self.settings.pitch_deg is not None and (
+            self.attitudes.live or self.attitudes.samples
+        )
+        if not (fix.has_direction and (self.on_gimbal or mounted)):
             needs = (
                 "or pose.gimbal"
                 if self.attitudes.live
@@ -216,10 +255,15 @@ class PoseBuffer:
             )
             detail = f"the camera's direction is not known; set pose.pitch_deg {needs}"
             raise NoPoseError(PoseState.NO_CAMERA_MODEL, detail)
+        if self.on_gimbal:
+            camera, sigma_rad = self._gimbal_at(stamp_ns)
         else:
             body, sigma_rad, _ = self.attitudes.rotation_at(stamp_ns)
             camera = body @ self.mount.as_matrix()
         lens = self.lens_at(stamp_ns, size_wh)
+        if fix.heading_sigma_rad:
+            shift_m = fix.heading_sigma_rad * _reach_m(position[2], camera, lens)
+            fix = replace(fix, sigma_m=math.hypot(fix.sigma_m, shift_m))
         return CameraPose(position, camera @ frames.FLU_FROM_OPTICAL, lens, fix, sigma_rad)
 
     def _gimbal_at(self, stamp_ns: int) -> tuple[Floats, float]:

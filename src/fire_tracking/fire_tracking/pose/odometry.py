@@ -22,8 +22,8 @@ _OPTICAL_FROM_FLU = Rotation.from_matrix(frames.FLU_FROM_OPTICAL.T)
 class RosPoses:
     """Positions must be east, north and up, and attitudes those of a forward-left-up body."""
 
-    def __init__(self, poses: PoseBuffer) -> None:
-        self.poses, self.fix = poses, Fix()
+    def __init__(self, poses: PoseBuffer, fix_is_amsl: bool = False) -> None:
+        self.poses, self.fix, self.fix_is_amsl = poses, Fix(), fix_is_amsl
         self.last: tuple[int, Floats] | None = None
 
     def odometry(self, message: Any) -> None:
@@ -48,13 +48,13 @@ class RosPoses:
         if origin and np.linalg.norm(origin.to_map(lonlat) - position[:2]) < ORIGIN_MOVED_M:
             return
         longitude, latitude = Origin(lonlat[1], lonlat[0]).to_lonlat(-position).tolist()
-        # The fix's altitude is above the ellipsoid, tens of metres from sea level.
-        geoid_m = self.poses.settings.geoid_m
+        # By the standard, the altitude is above the ellipsoid, tens of metres from sea level.
+        stated_m = self.poses.settings.geoid_m
+        geoid_m = 0.0 if self.fix_is_amsl else stated_m
         known = geoid_m is not None and np.isfinite(message.altitude)
         amsl_m = float(message.altitude - geoid_m - position[2]) if known else None
-        self.fix = replace(
-            self.fix, origin=Origin(latitude, longitude, amsl_m, on_ground=not known)
-        )
+        on_ground = not known or stated_m is None
+        self.fix = replace(self.fix, origin=Origin(latitude, longitude, amsl_m, on_ground))
 
     def camera(self, message: Any) -> None:
         position, optical = _arrays(message.pose)

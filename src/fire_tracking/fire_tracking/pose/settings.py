@@ -32,8 +32,8 @@ class PoseSettings(Group):
     )
     geoid_m: float | None = setting(
         None,
-        "Sea level's height above the ellipsoid, for `gps/fix`. Unset, "
-        "z = 0 is taken to be on the ground.",
+        "Sea level's height above the ellipsoid, for `gps/fix`, RTK photographs and elevation "
+        "models above the ellipsoid. Unset, z = 0 of `gps/fix` is taken to be on the ground.",
         -120,
         120,
     )

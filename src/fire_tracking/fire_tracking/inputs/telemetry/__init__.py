@@ -1,1 +1,1 @@
-"""Flight logs: DJI subtitles, CSV exports, PX4 ULogs and geotagged photographs."""
+"""Flight logs: subtitles, CSV exports, autopilots' logs and geotagged photographs."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fire_perception.boxes import Floats
+from fire_perception.boxes import Flags, Floats
 from fire_perception.errors import InputError
 from fire_perception.text import plain_name, split_rows
 from fire_tracking.inputs.telemetry.flight_log import FlightLog
@@ -28,7 +28,15 @@ COLUMNS = {
     "heading": ("compassheading", "osdyaw", "heading", "yaw"),
     "focal_35mm": ("focallength35mm",),
     "zoom": ("zoom",),
-    "recording": ("isvideo", "cameraisvideo", "istakingvideo"),
+    "recording": (
+        "isvideo",
+        "cameraisvideo",
+        "istakingvideo",
+        "camerainforecordstate",
+        "customisvideo",
+        "isrecording",
+        "recording",
+    ),
 }
 UNITS = {
     "ft": 0.3048,
@@ -39,28 +47,31 @@ UNITS = {
     "us": 1e-6,
 }
 UNITS |= dict.fromkeys(("rad", "radians"), 180 / math.pi)
-UNITS |= dict.fromkeys(
-    ("", "m", "meters", "metres", "s", "sec", "seconds", "deg", "degrees", "utc", "local"), 1.0
-)
+UNITS |= dict.fromkeys(("", "m", "meters", "metres", "s", "sec", "seconds", "utc", "local"), 1.0)
+# DJI flight records mark the angles that run from 0 to 360.
+UNITS |= dict.fromkeys(("deg", "degrees", "360"), 1.0)
 _UNIT = re.compile(r"[(\[](.*?)[)\]]|[_ ](ft|feet|ms|us|rad|m|s|deg)$")
 WORDS = {
-    "true": 1.0,
-    "yes": 1.0,
-    "false": 0.0,
-    "no": 0.0,
     "": math.nan,
     "n/a": math.nan,
     "na": math.nan,
     "-": math.nan,
     "null": math.nan,
 }
+# DJI's record state is "Starting" for as long as the camera records.
+RECORDING_WORDS = ("true", "yes", "on", "recording", "started", "starting")
+# A video is a log's recording if their lengths differ by less.
+SAME_LENGTH_S = 2.0
 DAY_S, MAX_STEP_S = 86400, 9
 # No log has 1,000 rows a second, so a step below this is in days.
 MAX_STEP_DAYS = 9e-4
 
 
-def read_csv_log(path: Path, offset_given: bool) -> FlightLog:
-    """Its time starts where it says that recording starts, or else at its first row."""
+def read_csv_log(path: Path, offset_given: bool, video_s: float = math.nan) -> FlightLog:
+    """Its time starts where it says that recording starts, or else at its first row.
+
+    Of several recordings, that is the one that is as long as the video.
+    """
     lines = split_rows(path)
     columns: dict[str, tuple[int, float]] = {}
     header: list[str] = []
@@ -82,15 +93,10 @@ def read_csv_log(path: Path, offset_given: bool) -> FlightLog:
                 }
             )
     times_s = _in_seconds(path, np.array([row["time_s"] for row in rows]))
-    starts = np.flatnonzero(np.diff([row.get("recording", 0) > 0 for row in rows], prepend=0) > 0)
+    recording = np.array([row.get("recording", 0) > 0 for row in rows])
     zero_s = float(np.nanmin(times_s)) if np.isfinite(times_s).any() else 0.0
-    if len(starts) > 1 and not offset_given:
-        times = ", ".join(f"{time_s - zero_s:.1f}" for time_s in times_s[starts][:8])
-        raise InputError(
-            f"{path}: has recordings starting at {times} s; choose with --set pose.log_offset_s="
-        )
-    if len(starts) and not offset_given:
-        zero_s = times_s[starts[0]]
+    if recording.any() and not offset_given:
+        zero_s = _recording_start_s(path, times_s, recording, video_s)
     elif zero_s < 60 and not offset_given:  # Already counted from the start of the video.
         zero_s = 0.0
     for row, time_s in zip(rows, times_s, strict=True):
@@ -102,6 +108,19 @@ def read_csv_log(path: Path, offset_given: bool) -> FlightLog:
             "if time is in ms, name its column time(ms)"
         )
     return log
+
+
+def _recording_start_s(path: Path, times_s: Floats, on: Flags, video_s: float) -> float:
+    edges = np.flatnonzero(np.diff(on.astype(int), prepend=0, append=0))
+    starts_s, ends_s = times_s[edges[::2]], times_s[edges[1::2] - 1]
+    matching_s = starts_s[np.abs(ends_s - starts_s - video_s) < SAME_LENGTH_S]
+    for candidates_s in (starts_s, matching_s):
+        if len(candidates_s) == 1:
+            return float(candidates_s[0])
+    times = ", ".join(f"{start_s - np.nanmin(times_s):.1f}" for start_s in starts_s[:8])
+    raise InputError(
+        f"{path}: has recordings starting at {times} s; choose with --set pose.log_offset_s="
+    )
 
 
 def _in_seconds(path: Path, times: Floats) -> Floats:
@@ -146,6 +165,8 @@ def _columns(path: Path, header: list[str]) -> dict[str, tuple[int, float]]:
 
 def _number(path: Path, line: int, cell: str, name: str) -> float:
     text = cell.strip().lower()
+    if name == "recording" and text[:1].isalpha():
+        return float(text in RECORDING_WORDS)
     if text in WORDS:
         return WORDS[text]
     try:
