@@ -292,7 +292,8 @@
     ## How far ahead an outline is predicted. (0 to 600)
     # ground.forecast_s: 30.0
 
-    ## Where the nodes keep the fire map. Empty keeps nothing.
+    ## Where the nodes keep the fire map. Empty keeps nothing. The default follows `XDG_STATE_HOME`,
+    ## and is not used while a file is played.
     # ground.journal: "~/.local/state/firetrack"
 
     ## No target has a larger 95% error radius. (0.1 to 1000)

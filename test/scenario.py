@@ -1,10 +1,13 @@
-"""A camera over flames at known places, for the ground stages. Boxes are worked out here."""
+"""A camera over flames at known positions, for the ground stages. Boxes are worked out here."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from fire_tracking.geometry import frames
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.inputs.config import read_settings
+from fire_tracking.mapping.fire import OperatorCommand
 from fire_tracking.pipeline import Pipeline
 from fire_tracking.pose.buffer import Fix
 from fire_tracking.settings import Settings
@@ -26,22 +29,21 @@ class Scenario:
             Settings, options=options | {k.replace("__", "."): v for k, v in settings.items()}
         )
         self.pipeline = Pipeline(self.settings, known=known)
-        self.ground, self.time_s, self.fix, self.alerts = (
-            self.pipeline.ground,
-            start_s,
-            Fix(ORIGIN),
-            [],
-        )
+        self.time_s, self.fix, self.alerts = start_s, Fix(ORIGIN), []
         self.each = lambda assessment: None
 
     @property
     def fires(self):
-        return list(self.ground.map.fires.values())
+        return list(self.map.fires.values())
+
+    @property
+    def map(self):
+        return self.last.snapshot
 
     def fly(
         self, seconds, flames, camera=(0, -100, 100), aim=(0, 0, 0), kind=0, image=None, score=0.9
     ):
-        """`flames`, `camera` and `aim` are places, or functions of time that give them."""
+        """`flames`, `camera` and `aim` are positions, or functions of time that give them."""
         for _ in range(round(seconds * FPS)):
             self.time_s += 1 / FPS
             points, position, target = (
@@ -62,9 +64,14 @@ class Scenario:
             self.last = self.pipeline.assess(
                 observed(self.time_s, boxes, score, kinds=kind, size_wh=SIZE, image=image)
             )
-            self.alerts += [fire.id for fire in self.last.changes.alerts]
+            self.alerts += [fire.id for fire in self.map.alerts]
             self.each(self.last)
         return self.last
+
+    def mark(self, fire_id, action):
+        snapshot = self.pipeline.command(OperatorCommand(fire_id, action))
+        self.last = replace(self.last, snapshot=snapshot, urgent=True)
+        self.each(self.last)
 
 
 def orbit(time_s):

@@ -15,7 +15,7 @@ from fire_tracking.geometry.lens import Lens
 from fire_tracking.geometry.terrain import Level, relief_at
 from fire_tracking.inputs.calibration import read_calibration
 from fire_tracking.inputs.dem import Dem
-from fire_tracking.localization.sightings import base_rays
+from fire_tracking.localization.track_rays import base_rays
 from fire_tracking.pose.buffer import Fix, LoggedLens, NoPoseError, PoseBuffer, PoseState
 from fire_tracking.pose.settings import PoseSettings
 from helpers import metres_between, ns, shared

@@ -96,7 +96,7 @@ class Loop:
         assert np.linalg.norm((point.position - self.home)[:2]) <= limits.max_distance_m + 0.1
         for known in self.fires.values():
             now_m, before_m = (
-                np.linalg.norm((p.position - known.place)[:2]) for p in (point, last)
+                np.linalg.norm((p.position - known.position)[:2]) for p in (point, last)
             )
             assert (
                 now_m >= min(known.radius_m + limits.clearance_m - 0.1, before_m)

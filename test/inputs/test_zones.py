@@ -8,7 +8,7 @@ import shapely
 
 from fire_perception.errors import InputError
 from fire_tracking.inputs.zone_files import read_zones
-from fire_tracking.mapping.ground import Surroundings
+from fire_tracking.mapping.mapper import Surroundings
 from fire_tracking.mapping.zones import placed
 from fire_tracking.outputs import map_files
 from fire_tracking.outputs.report_map import map_svg
@@ -96,11 +96,11 @@ def flown(zones_lonlat, origin=ORIGIN):
     world = Scenario(Surroundings(zones_lonlat=zones_lonlat), ground__level_sigma_m=1)
     world.fix = Fix(origin)
     world.fly(3, [INSIDE, OUTSIDE])
-    return world.ground
+    return world
 
 
-def targets_east_m(ground):
-    return [round(target.place[0], -1) for target in ground.targets]
+def targets_east_m(world):
+    return [round(target.position[0], -1) for target in world.map.targets]
 
 
 @pytest.mark.parametrize("shape", HONOURED)
@@ -161,16 +161,16 @@ def test_a_shape_that_cannot_be_honoured_refuses_the_file(zones, text, words):
     ],
 )
 def test_zones_that_cannot_be_this_sites_withhold_every_target(zones, features, words):
-    ground = flown(zones(collection(*features)))
-    assert (len(ground.map.fires), ground.targets) == (2, [])
-    assert words in ground.notes()[-1]
+    world = flown(zones(collection(*features)))
+    assert (len(world.fires), world.map.targets) == (2, [])
+    assert words in world.pipeline.notes()[-1]
 
 
 def test_the_zones_in_force_are_named_and_drawn(zones):
-    ground = flown(zones(collection(feature("Polygon", [square(99), square(9)], name="<Crew> 7"))))
-    assert "zones in force: <Crew> 7; the nearest is 9 m" in ground.notes()[-1]
-    assert 'class="zone"' in map_svg(ground, ORIGIN, np.empty((0, 2)))
-    features = map_files.zone_features(ground.exclusions.zones, ORIGIN)
+    world = flown(zones(collection(feature("Polygon", [square(99), square(9)], name="<Crew> 7"))))
+    assert "zones in force: <Crew> 7; the nearest is 9 m" in world.pipeline.notes()[-1]
+    assert 'class="zone"' in map_svg(world.map, ORIGIN, np.empty((0, 2)), shapely.Polygon())
+    features = map_files.zone_features(world.map.exclusions.zones, ORIGIN)
     for text in (map_files.as_geojson(features), map_files.as_kml("run", features)):
         assert placed(zones(text), ORIGIN).area.area == pytest.approx(198**2 - 18**2, rel=1e-3)
 

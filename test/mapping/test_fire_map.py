@@ -1,6 +1,4 @@
-import json
-from dataclasses import replace
-from threading import Event
+import pickle
 
 import numpy as np
 import pytest
@@ -11,11 +9,10 @@ from fire_tracking.devtools.benchmarks.ground_bench import locate_flights
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.triangulation import ellipse_95
 from fire_tracking.inputs.surroundings import surroundings
-from fire_tracking.mapping.fire import Motion, Reason
-from fire_tracking.mapping.ground import Surroundings
+from fire_tracking.mapping.coverage import shape_lonlat
+from fire_tracking.mapping.fire import Action, Motion, Reason
+from fire_tracking.mapping.mapper import Surroundings
 from fire_tracking.outputs import map_files
-from fire_tracking.outputs.bag_writer import BagWriter
-from fire_tracking.outputs.keeper import Keeper
 from fire_tracking.pipeline import Pipeline
 from fire_tracking.pose.buffer import Fix, PoseState
 from fire_tracking.settings import Settings
@@ -31,16 +28,18 @@ def test_only_a_flame_that_persists_is_a_fire_and_it_alerts_once():
     world.fly(0.8, [HERE, THERE])
     world.fly(20, [HERE])
     assert world.alerts == [1]
-    assert world.fires[0].place == pytest.approx(HERE, abs=0.8)
+    assert world.fires[0].position == pytest.approx(HERE, abs=0.8)
     assert world.last.located.fire_ids.tolist() == [1]
 
 
 def test_parallax_finds_the_ground_without_an_elevation_model():
     world = Scenario()
     world.fly(2, [(0, 0, 30)], orbit)
-    assert np.linalg.norm(world.fires[0].place[:2]) > 10 < ellipse_95(world.fires[0].covariance)[0]
+    assert (
+        np.linalg.norm(world.fires[0].position[:2]) > 10 < ellipse_95(world.fires[0].covariance)[0]
+    )
     world.fly(30, [(0, 0, 30)], orbit)
-    assert [fire.place for fire in world.fires] == [pytest.approx((0, 0, 30), abs=1.2)]
+    assert [fire.position for fire in world.fires] == [pytest.approx((0, 0, 30), abs=1.2)]
 
 
 def test_hovering_does_not_shrink_errors_that_do_not_average_out():
@@ -54,7 +53,7 @@ def test_a_range_finder_gives_the_grounds_height():
     world = Scenario()
     world.fix = Fix(ORIGIN, above_ground_m=60)
     world.fly(3, [(0, -40, 40)])
-    assert world.fires[0].place == pytest.approx((0, -40, 40), abs=1)
+    assert world.fires[0].position == pytest.approx((0, -40, 40), abs=1)
 
 
 def test_a_fire_keeps_its_id_and_is_only_not_seen_since():
@@ -62,7 +61,7 @@ def test_a_fire_keeps_its_id_and_is_only_not_seen_since():
     world.fly(20, [HERE, THERE], orbit)
     world.fly(60, [], orbit)
     assert [(fire.out, round(fire.last_s)) for fire in world.fires] == [(False, 20)] * 2
-    assert world.ground.targets == []
+    assert world.map.targets == []
     world.fly(4, [THERE], orbit)
     assert (world.alerts, world.last.located.fire_ids.tolist()) == ([1, 2], [2])
 
@@ -78,15 +77,19 @@ def test_fires_that_meet_keep_the_older_id():
 def test_smoke_gives_a_bearing_then_an_origin_once_bearings_cross_and_never_a_target():
     world, plume = Scenario(), [(0, 300, 10)]
     still = world.fly(10, plume, aim=plume[0], kind=1)
-    assert (world.fires, np.isnan(still.located.places).all(), still.located.rays[0, 1] > 0.9) == (
+    assert (
+        world.fires,
+        np.isnan(still.located.positions).all(),
+        still.located.rays[0, 1] > 0.9,
+    ) == (
         [],
         True,
         True,
     )
     world.fly(25, plume, lambda t: (10 * (t - 10), -100, 100), plume[0], kind=1)
     assert [fire.kind for fire in world.fires] == [Kind.SMOKE]
-    assert np.linalg.norm(world.fires[0].place[:2] - (0, 300)) < 30
-    assert world.ground.targets == []
+    assert np.linalg.norm(world.fires[0].position[:2] - (0, 300)) < 30
+    assert world.map.targets == []
 
 
 def test_a_track_that_stays_weak_is_never_a_fire():
@@ -111,7 +114,7 @@ def test_a_frozen_picture_is_neither_evidence_nor_an_all_clear():
 def test_without_a_pose_tracks_and_bearings_still_flow():
     pipeline = Pipeline(Settings.model_validate({"pose": {"hfov_deg": 90}}))
     last = pipeline.assess(observed(0, [square(620, 220)]))
-    assert (last.pose_state, np.isnan(last.located.places).all()) == (PoseState.MISSING, True)
+    assert (last.pose_state, np.isnan(last.located.positions).all()) == (PoseState.MISSING, True)
     assert last.bearings[0] == pytest.approx((0.7071, 0, 0.7071), abs=1e-3)
 
 
@@ -119,7 +122,7 @@ def test_without_an_origin_places_stay_local():
     world = Scenario()
     world.fix = Fix(None)
     world.fly(3, [HERE])
-    assert (world.ground.origin, world.fires[0].place) == (None, pytest.approx(HERE, abs=0.8))
+    assert (world.map.origin, world.fires[0].position) == (None, pytest.approx(HERE, abs=0.8))
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +133,7 @@ def spreading():
 
 
 def test_a_front_has_its_rate_head_and_forecast(spreading):
-    (moving,) = [f for f in spreading.ground.current_fronts() if f.spread.motion != Motion.STILL]
+    (moving,) = [f for f in spreading.map.fronts.values() if f.spread.motion != Motion.STILL]
     assert (moving.spread.rate_m_s, moving.spread.direction_rad) == pytest.approx(
         (0.4, 0), abs=0.06
     )
@@ -141,9 +144,11 @@ def test_a_front_has_its_rate_head_and_forecast(spreading):
 
 
 def test_targets_rank_the_spot_fire_then_the_led_head(spreading):
-    spot, head, other = spreading.ground.targets
+    spot, head, other = spreading.map.targets
     assert [t.reason for t in (spot, head, other)] == [Reason.SPOT_FIRE, Reason.HEAD, Reason.FIRE]
-    assert (spot.place[0], head.place[0], other.place[0]) == pytest.approx((60, 16, -30), abs=2)
+    assert (spot.position[0], head.position[0], other.position[0]) == pytest.approx(
+        (60, 16, -30), abs=2
+    )
     assert all(
         0 < t.expires_s - spreading.time_s <= 10 and 3 < t.error_radius_m < 15
         for t in (spot, head, other)
@@ -154,51 +159,67 @@ def test_ground_coming_into_view_is_not_spread():
     world, line = Scenario(**SURE), [(x, 0, 0) for x in range(60, 260, 8)]
     world.fly(40, line, lambda t: (3 * t - 60, -100, 100), lambda t: (3 * t - 60, 0, 0))
     assert max(fire.radius_m for fire in world.fires) > 40
-    assert all(f.spread.motion != Motion.SPREADING for f in world.ground.current_fronts())
+    assert all(f.spread.motion != Motion.SPREADING for f in world.map.fronts.values())
 
 
 def test_an_uncertain_fire_is_no_target():
     world = Scenario()
-    assert (world.fly(5, [HERE]).targets, len(world.fires)) == ([], 1)
+    assert (world.fly(5, [HERE]).snapshot.targets, len(world.fires)) == ([], 1)
 
 
 def test_a_reset_withdraws_every_target_at_once_and_keeps_the_fires():
     world = Scenario(**SURE)
-    assert len(world.fly(5, [HERE, THERE]).targets) == 2
+    assert len(world.fly(5, [HERE, THERE]).snapshot.targets) == 2
     world.fix = Fix(ORIGIN, resets=1)
-    assert world.fly(0.2, [HERE]).targets == []
-    assert [target.fire_id for target in world.fly(8, [HERE]).targets] == [1]
-    assert (world.alerts, world.ground.resets) == ([1, 2], 1)
+    assert world.fly(0.2, [HERE]).snapshot.targets == []
+    assert [target.fire_id for target in world.fly(8, [HERE]).snapshot.targets] == [1]
+    assert (world.alerts, world.map.resets) == ([1, 2], 1)
+
+
+def test_a_clock_that_steps_back_stops_no_target():
+    world = Scenario(start_s=1000, **SURE)
+    world.fly(5, [HERE, np.add(HERE, (9, 0, 0))])
+    world.time_s = 500
+    world.fly(3, [HERE])
+    assert ([target.fire_id for target in world.map.targets], world.alerts) == ([1], [1])
+
+
+def test_a_snapshot_stays_as_it_was():
+    world = Scenario(**SURE)
+    first = world.fly(3, [HERE]).snapshot
+    before = pickle.dumps(first.fires)
+    world.fly(5, [HERE, THERE], orbit)
+    assert (pickle.dumps(first.fires), list(first.fronts)) == (before, [1])
 
 
 def test_dead_reckoning_withholds_targets_and_widens_new_fires():
     world = Scenario(**SURE)
     world.fly(5, [HERE])
     world.fix = Fix(ORIGIN, dead_reckoning=True)
-    assert world.fly(0.2, [HERE]).targets == []
+    assert world.fly(0.2, [HERE]).snapshot.targets == []
     world.fly(30, [])
-    assert world.fly(3, [(-70, 60, 0)]).targets == []
+    assert world.fly(3, [(-70, 60, 0)]).snapshot.targets == []
     assert ellipse_95(world.fires[1].covariance)[1] > 3 * ellipse_95(world.fires[0].covariance)[1]
 
 
 def test_a_moved_origin_leaves_fires_where_they_are_on_earth():
     world = Scenario(**SURE)
     world.fly(5, [HERE])
-    before = ORIGIN.to_lonlat(world.fires[0].place)
+    before = ORIGIN.to_lonlat(world.fires[0].position)
     world.fix = Fix(Origin(45.001, 7.002, 310.0))
     world.fly(1, [])
-    assert metres_between(world.fix.origin.to_lonlat(world.fires[0].place), before) < 0.01
-    assert (world.fires[0].place[2], world.alerts) == (pytest.approx(-10, abs=0.5), [1])
+    assert metres_between(world.fix.origin.to_lonlat(world.fires[0].position), before) < 0.01
+    assert (world.fires[0].position[2], world.alerts) == (pytest.approx(-10, abs=0.5), [1])
 
 
 def test_the_operators_word_holds_and_a_relit_fire_alerts_again():
     world = Scenario(**SURE)
     world.fly(5, [HERE, THERE])
-    world.ground.mark(1, vetoed=True)
-    world.ground.mark(2, out=True)
-    assert world.fly(5, [HERE]).targets == []
+    world.mark(1, Action.VETO)
+    world.mark(2, Action.DECLARE_OUT)
+    assert world.fly(5, [HERE]).snapshot.targets == []
     assert [fire.out for fire in world.fires] == [False, True]
-    assert [target.fire_id for target in world.fly(5, [HERE, THERE]).targets] == [2]
+    assert [target.fire_id for target in world.fly(5, [HERE, THERE]).snapshot.targets] == [2]
     assert world.alerts == [1, 2, 2]
 
 
@@ -208,9 +229,9 @@ def test_no_target_touches_an_exclusion_zone(tmp_path):
     known = surroundings(
         Settings.model_validate({"targets": {"exclusions": str(tmp_path / "z.geojson")}})
     )
-    assert [target.fire_id for target in Scenario(known, **SURE).fly(5, [HERE, THERE]).targets] == [
-        2
-    ]
+    assert [
+        target.fire_id for target in Scenario(known, **SURE).fly(5, [HERE, THERE]).snapshot.targets
+    ] == [2]
 
 
 def test_seen_ground_leaves_out_what_a_ridge_hides():
@@ -219,69 +240,12 @@ def test_seen_ground_leaves_out_what_a_ridge_hides():
 
     world = Scenario(Surroundings(ridge))
     world.fly(0.4, [], image=texture(640, 360))
-    seen = shapely.transform(world.ground.coverage.shape_lonlat(), ORIGIN.to_map)
+    seen = shapely.transform(shape_lonlat(*world.map.seen_cells), ORIGIN.to_map)
     assert [seen.contains(shapely.Point(5, north)) for north in (-45, 80, -200)] == [
         True,
         False,
         False,
     ]
-
-
-def kept_world(folder, origin=ORIGIN, start_s=0.0, **output):
-    """A flight that keeps a journal, and is never closed: as if it were killed."""
-    settings = Settings.model_validate({"ground": {"journal": str(folder)}, "output": output})
-    keeper = Keeper(settings, "", f"run{start_s}")
-    world = Scenario(keeper.with_stored(Surroundings()), start_s, **SURE)
-    keeper.attach(world.pipeline)
-    world.each, world.fix, world.keeper = keeper.add, Fix(origin), keeper
-    return world
-
-
-def test_frames_that_a_slow_disk_leaves_out_of_the_recording_are_reported(tmp_path, monkeypatch):
-    world, stalled = kept_world(tmp_path, record=True, record_folder=str(tmp_path)), Event()
-    monkeypatch.setattr(BagWriter, "write", lambda *_: stalled.wait(30))
-    world.fly(30, [])
-    troubles = dict(world.keeper.troubles)
-    stalled.set()
-    world.keeper.close({})
-    assert "slow disk" in troubles["part of the recording"]
-
-
-def test_the_map_survives_a_torn_journal_and_a_new_origin(tmp_path):
-    first = kept_world(tmp_path)
-    first.fly(3, [HERE, THERE])
-    with (tmp_path / "map.jsonl").open("a") as journal:
-        journal.write('\n{"format":1,"map_id":"run0.0","fires":[{"id":9,"ki\0\0\0')
-    shift = np.array([0, -111.19, -5])
-    second = kept_world(tmp_path, Origin(45.001, 7.0, 305.0), 500)
-    second.fly(4, [HERE + shift, (60, 0, 0) + shift], (0, -100, 100) + shift, shift)
-    assert (second.alerts, second.last.located.fire_ids.tolist(), second.keeper.map_id) == (
-        [3],
-        [1, 3],
-        "run0.0",
-    )
-    assert [target.fire_id for target in second.last.targets] == [1, 3]
-    assert sorted(kept_world(tmp_path).keeper.journal.fires) == [1, 2, 3]
-
-
-def test_another_sites_fires_are_kept_but_not_loaded(tmp_path):
-    kept_world(tmp_path).fly(3, [HERE])
-    far = kept_world(tmp_path, replace(ORIGIN, latitude_deg=46.0), 500)
-    far.fly(3, [HERE])
-    far.keeper.close({})
-    assert ([fire.id for fire in far.fires], sorted(far.keeper.journal.fires)) == ([2], [1, 2])
-    assert len(json.loads((tmp_path / "fires.geojson").read_text())["features"]) == 2
-
-
-def test_a_full_disk_is_reported_stops_nothing_and_loses_nothing(tmp_path):
-    world = kept_world(tmp_path)
-    (tmp_path / "map.jsonl").symlink_to("/dev/full")
-    while not world.alerts:
-        world.fly(0.2, [HERE])
-    assert "no space left" in world.keeper.troubles["journal"].lower()
-    world.fly(3, [HERE, THERE])
-    assert "journal" not in world.keeper.troubles
-    assert sorted(kept_world(tmp_path).keeper.journal.fires) == [1, 2]
 
 
 def test_geojson_is_cut_at_the_date_line_and_wound_anticlockwise():

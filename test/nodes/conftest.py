@@ -11,5 +11,6 @@ def graph(tmp_path, monkeypatch):
     namespace.
     """
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_STATE_HOME", raising=False)
     with closing(Graph("uav")) as graph:
         yield graph

@@ -13,7 +13,7 @@ import pytest
 from fire_perception.errors import InputError
 from fire_perception.process import stop_signals
 from fire_perception.sources.video import Video
-from fire_tracking.outputs.keeper import Keeper
+from fire_tracking.outputs.recorder import Recorder
 from fire_tracking.settings import Settings
 from helpers import features, summary, write_video
 
@@ -106,7 +106,7 @@ def test_a_node_does_not_write_its_map_over_the_exclusion_zones(tmp_path):
         "targets": {"exclusions": str(tmp_path / "fires.geojson")},
     }
     with pytest.raises(InputError, match="write the map over"):
-        Keeper(Settings.model_validate(given), "", "run")
+        Recorder(Settings.model_validate(given), "", "run")
 
 
 def test_a_closed_terminal_leaves_valid_files(long_clip, tmp_path):

@@ -62,5 +62,5 @@ def test_only_what_can_be_assessed_confirms_a_fire_or_a_target(sight):
     assess = world.pipeline.assess
     world.pipeline.assess = lambda observation: assess(replace(observation, sight=sight))
     last = world.fly(10, [(0, 0, 0)], orbit)
-    counts = {len(found) for found in (world.fires, world.alerts, last.targets, last.tracks)}
+    counts = {len(found) for found in (world.fires, world.alerts, world.map.targets, last.tracks)}
     assert counts == {int(sight == Sight.CLEAR)}

@@ -18,6 +18,6 @@ class Columns:
     def __getitem__(self: Table, rows: Ints | Flags | slice) -> Table:
         return type(self)(*[column[rows] for column in vars(self).values()])
 
-    def joined(self: Table, other: Table) -> Table:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return type(self)(*map(np.concatenate, pairs))
+    def joined(self: Table, *others: Table) -> Table:
+        columns = zip(*(vars(table).values() for table in (self, *others)), strict=True)
+        return type(self)(*map(np.concatenate, columns))

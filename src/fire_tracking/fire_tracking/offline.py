@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,7 @@ class Run:
     def execute(self, on_frame: Callable[[], object] = lambda: None) -> dict[str, Any]:
         """Gives the summary. If the input breaks or `stop` is set, the results so far are kept."""
         start_s, results, failure = time.perf_counter(), None, None
+        dropped = (0, 0)
         try:
             with closing(self._observed() if self.pictures else self._stored_only()) as steps:
                 for number, observation, picture in steps:
@@ -91,7 +92,10 @@ class Run:
                         self.pipeline.tracker.reset()
                     assessment = self.pipeline.assess(observation, self.motions.get(number))
                     with self.stopwatch("write"):
-                        results.add(number, assessment, picture)
+                        dropped = (self._dropped(), self._dropped() - dropped[0])
+                        results.write(
+                            replace(assessment, number=number, dropped=dropped, picture_bgr=picture)
+                        )
                     on_frame()
                     if self.stop.is_set():
                         raise KeyboardInterrupt
@@ -99,17 +103,22 @@ class Run:
             failure = error
         if results is None:
             raise failure or InputError(f"{self.recording.name}: holds no frames")
-        summary = results.finish(self._notes(failure), {"backend": self.backend})
+        results.close()
+        notes = self._notes(failure) + self.pipeline.notes()
+        summary = results.finish(self.pipeline.finish(), notes, {"backend": self.backend})
         summary["complete"] = not (failure or results.troubles)
         summary["fps"] = round(summary["frames"] / (time.perf_counter() - start_s), 1)
         summary["stage_ms"] = self.stopwatch.ms_per_frame(summary["frames"])
-        summary["frames_dropped"] = self.recording.live.dropped if self.recording.live else 0
+        summary["frames_dropped"] = self._dropped()
         results.write_summary(summary)
         if failure:
             raise failure
         if results.troubles:
             raise DamagedInputError("; ".join(results.troubles.values()))
         return summary
+
+    def _dropped(self) -> int:
+        return self.recording.live.dropped if self.recording.live else 0
 
     def _replaced(self) -> list[Path]:
         job = self.job
@@ -121,7 +130,7 @@ class Run:
             path.unlink()
         with suppress(OSError):  # It is absent, or holds files that are not ours.
             (job.out / BAG_FOLDER).rmdir()
-        return Results(job.out, self.recording.name, self.pipeline, job.video, job.bag)
+        return Results(job.out, self.recording.name, self.pipeline.poses, job.video, job.bag)
 
     def _notes(self, failure: BaseException | None) -> list[str]:
         if failure is None:

@@ -18,8 +18,8 @@ from fire_perception.mot.sequence import Sequence, is_sequence
 from fire_perception.mot.truth import read_truth
 from fire_perception.observation import Detections, Observation
 from fire_tracking.inputs.recording import open_recording
-from fire_tracking.mapping.fire_map import Changes
-from fire_tracking.mapping.ground import Ground, Located
+from fire_tracking.mapping.mapper import Located
+from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.messages.conversions import Outputs, camera_info_message, camera_pose_message
 from fire_tracking.outputs.bag_writer import IMAGE_TOPIC, POSE_TOPIC, TRUTH_TOPIC, BagWriter, make
 from fire_tracking.pipeline import Assessment
@@ -39,7 +39,7 @@ def convert(settings: Settings, out: Path, first_frame: int | None = None) -> It
         raise InputError(f"{folder}: not a sequence folder, with img1/ or a video, and gt/gt.txt")
     sequence, recording = Sequence(folder), open_recording(settings)
     truth = read_truth(sequence.truth, first_frame).targets if sequence.truth.exists() else None
-    outputs = Outputs(make, Ground(settings.ground, settings.targets), "truth", "")
+    outputs = Outputs(make, "truth", "")
     with closing(BagWriter(out, mcap=False)) as bag:
         for frame in recording.frames:
             stamp_ns, size_wh = START_NS + frame.stamp_ns, frame.picture.size_wh
@@ -88,9 +88,8 @@ def convert(settings: Settings, out: Path, first_frame: int | None = None) -> It
                     PoseState.MISSING,
                     "",
                     nowhere,
-                    Changes(),
-                    [],
+                    MapSnapshot(),
+                    frame_id=settings.camera.frame_id,
                 )
-                outputs.begin(told, settings.camera.frame_id)
-                bag.write(TRUTH_TOPIC, stamp_ns, outputs.tracks())
+                bag.write(TRUTH_TOPIC, stamp_ns, dict(outputs.due(told))["fire/tracks"]())
             yield frame

@@ -2,6 +2,8 @@
 
 from fire_perception.settings import Group, setting
 
+USUAL_JOURNAL = "~/.local/state/firetrack"
+
 
 class GroundSettings(Group):
     dem: str = setting("", "A GeoTIFF elevation model, in metres above sea level.")
@@ -22,5 +24,7 @@ class GroundSettings(Group):
     link_m: float = setting(8.0, "Flames with less ground between them are one fire.", 0, 500)
     forecast_s: float = setting(30.0, "How far ahead an outline is predicted.", 0, 600)
     journal: str = setting(
-        "~/.local/state/firetrack", "Where the nodes keep the fire map. Empty keeps nothing."
+        USUAL_JOURNAL,
+        "Where the nodes keep the fire map. Empty keeps nothing. The default follows "
+        "`XDG_STATE_HOME`, and is not used while a file is played.",
     )

@@ -1,7 +1,7 @@
-"""The best place for a flame, given its views and the terrain, with an honest covariance.
+"""The best position for a flame, given its views and the terrain, with an honest covariance.
 
-The GNSS offset and the heading and tilt biases are unknowns beside the place. More views cannot
-average them out, so they stay in its covariance unless the geometry reveals them. So is the
+The GNSS offset and the heading and tilt biases are unknowns beside the position. More views
+cannot average them out, so they stay in its covariance unless the geometry reveals them. So is the
 flame's velocity, which is kept only where the views leave no doubt that it moves.
 """
 
@@ -33,12 +33,12 @@ CHI2_95_2D = 5.991
 class Priors:
     """What was known before these views: from an earlier flight, or before a reset."""
 
-    places: Floats
+    positions: Floats
     information: Floats
 
 
 def solve(
-    places: Floats,
+    positions: Floats,
     now_s: Floats,
     views: Floats,
     priors: Priors,
@@ -46,22 +46,22 @@ def solve(
     ground_sigmas_m: Floats,
     settings: GroundSettings,
 ) -> tuple[Floats, Floats]:
-    """Places at each flame's `now_s`, and covariances, by Gauss-Newton from `places`.
+    """Positions at each flame's `now_s`, and covariances, by Gauss-Newton from `positions`.
 
     Views of weight 0 are empty.
     """
-    count = len(places)
+    count = len(positions)
     cameras, weights = views[..., CAMERA], views[..., WEIGHT]
     measured = unit(views[..., AIM] - cameras)
     since_s = np.where(weights > 0, views[..., TIME_S] - now_s[:, None], 0)
     extra_m = np.sum(views[..., SIGMA_M] * weights, 1) / np.sum(weights, 1)
-    # Unknowns: the place (3), the GNSS offset (3), heading and tilt bias, and velocity (2).
+    # Unknowns: the position (3), the GNSS offset (3), heading and tilt bias, and velocity (2).
     sigmas = np.full((count, 10), 1e4)
     sigmas[:, 3:6] = np.maximum(np.hypot(settings.gnss_sigma_m, extra_m), 0.01)[:, None]
     sigmas[:, 6:8] = np.radians([settings.heading_sigma_deg, settings.tilt_sigma_deg])
     sigmas[:, 8:] = SPEED_SIGMA_M_S
     for _ in range(ITERATIONS):
-        offset = places[:, None] - cameras
+        offset = positions[:, None] - cameras
         distance = np.maximum(np.linalg.norm(offset, axis=-1, keepdims=True), 1.0)
         sight = offset / distance
         level = unit(np.stack([sight[..., 1], 1e-9 - sight[..., 0], 0 * weights], axis=-1))
@@ -78,22 +78,22 @@ def solve(
         information = flat @ jacobian.reshape(count, -1, 10) + np.eye(10) / sigmas[:, None] ** 2
         pull = flat @ residual.reshape(count, -1, 1)
 
-        normal, above_m = _ground_plane(places, terrain)
-        firmness = normal / ground_sigmas_m[:, None] ** 2
-        information[:, :3, :3] += firmness[:, :, None] * normal[:, None] + priors.information
-        pull[:, :3] += priors.information @ (priors.places - places)[..., None]
-        pull[:, :3, 0] -= firmness * above_m[:, None]
+        normal, above_m = _ground_plane(positions, terrain)
+        ground_gain = normal / ground_sigmas_m[:, None] ** 2
+        information[:, :3, :3] += ground_gain[:, :, None] * normal[:, None] + priors.information
+        pull[:, :3] += priors.information @ (priors.positions - positions)[..., None]
+        pull[:, :3, 0] -= ground_gain * above_m[:, None]
         step, covariance = _still_unless_sure(np.linalg.inv(information), pull)
         # Never more than half way to the nearest camera, where the linear model means nothing.
         reach = np.where(weights > 0, distance[..., 0], np.inf).min(1) / 2
-        places = (
-            places + step * np.minimum(reach / (np.linalg.norm(step, axis=1) + 1e-9), 1)[:, None]
+        positions = (
+            positions + step * np.minimum(reach / (np.linalg.norm(step, axis=1) + 1e-9), 1)[:, None]
         )
-    return places, covariance
+    return positions, covariance
 
 
 def _still_unless_sure(covariance: Floats, pull: Floats) -> tuple[Floats, Floats]:
-    """The step of the place and its covariance, given no velocity unless that is significant."""
+    """The step of the position and its covariance, given no velocity unless that is significant."""
     step = covariance @ pull
     velocity, of_velocity = step[:, 8:], covariance[:, 8:, 8:]
     sigmas2 = np.sum(
@@ -105,14 +105,32 @@ def _still_unless_sure(covariance: Floats, pull: Floats) -> tuple[Floats, Floats
     ]
 
 
-def _ground_plane(places: Floats, terrain: Terrain) -> tuple[Floats, Floats]:
+def _ground_plane(positions: Floats, terrain: Terrain) -> tuple[Floats, Floats]:
     """The gradient of the height above ground, and that height. Zero where there is no data."""
     steps = SLOPE_STEP_M * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
-    heights = terrain.heights(places[:, None, :2] + steps)
+    heights = terrain.heights(positions[:, None, :2] + steps)
     slope = np.nan_to_num((heights[:, 1:3] - heights[:, 3:]) / (2 * SLOPE_STEP_M))
     known = np.isfinite(heights[:, :1])
-    normal = np.column_stack([-slope, np.ones(len(places))]) * known
-    return normal, np.nan_to_num(places[:, 2] - heights[:, 0])
+    normal = np.column_stack([-slope, np.ones(len(positions))]) * known
+    return normal, np.nan_to_num(positions[:, 2] - heights[:, 0])
+
+
+def ray_covariances(
+    rays: Floats,
+    ranges_m: Floats,
+    sigma_rad: float,
+    sigma_m: float,
+    height_sigmas_m: Floats,
+    settings: GroundSettings,
+) -> Floats:
+    """Of the points where rays from one place meet the ground."""
+    angle_rad = math.hypot(sigma_rad, math.radians(settings.heading_sigma_deg))
+    sideways_m2 = (ranges_m * angle_rad) ** 2 + settings.gnss_sigma_m**2 + sigma_m**2
+    # An error across the ray, or in the ground's height, slides the point along the ray.
+    slide = rays / np.minimum(rays[:, 2:], -1e-3)
+    onto_ground = np.eye(3) - slide[:, :, None] * (0, 0, 1)
+    across = onto_ground @ onto_ground.transpose(0, 2, 1) * sideways_m2[:, None, None]
+    return across + slide[:, :, None] * slide[:, None] * height_sigmas_m[:, None, None] ** 2
 
 
 def ellipse_95(covariance: Floats) -> tuple[float, float, float]:

@@ -61,7 +61,7 @@ class Guidance:
         self._home: Floats = np.zeros(3)
         self._frame: tuple[int, Origin | None] = (0, None)
         self._relief: tuple[Origin | None, Relief | None] = (None, None)
-        self._last_place: Floats | None = None
+        self._last_position: Floats | None = None
         self._waited_s = self._flown_s = 0.0
 
     def select(self, mode: Mode, fire_id: int, follow_head: bool, now: Situation) -> str | None:
@@ -83,7 +83,7 @@ class Guidance:
         else:
             self._path, self._heartbeat = None, False
         self.mode, self.fire_id, self.follow_head = mode, fire_id, follow_head
-        self.off_because, self._waited_s, self._last_place = "", 0.0, None
+        self.off_because, self._waited_s, self._last_position = "", 0.0, None
         return None
 
     def stop(self, why: str) -> Orders:
@@ -187,13 +187,15 @@ class Guidance:
 
     def _chosen(self, now: Situation) -> MappedFire | None:
         """The chosen fire or, once it has joined an older one, that one."""
-        if self.fire_id not in now.fires and self._last_place is not None:
+        if self.fire_id not in now.fires and self._last_position is not None:
             for fire_id, fire in now.fires.items():
-                covers = np.linalg.norm(fire.place[:2] - self._last_place[:2]) <= fire.radius_m
+                covers = (
+                    np.linalg.norm(fire.position[:2] - self._last_position[:2]) <= fire.radius_m
+                )
                 if covers and fire_id < self.fire_id:
                     self.fire_id = fire_id
         chosen = now.fires.get(self.fire_id)
-        self._last_place = chosen.place if chosen else self._last_place
+        self._last_position = chosen.position if chosen else self._last_position
         return chosen
 
     def _circle(self, now: Situation, fire: MappedFire, follow_head: bool) -> Circle:
@@ -203,15 +205,16 @@ class Guidance:
         keep_out = np.array([known.circle for known in now.fires.values()], float)
         keep_out[:, 2] += settings.clearance_m
         flames_m = [
-            known.place[2]
+            known.position[2]
             for known in now.fires.values()
-            if not known.smoke and math.dist(known.place[:2], home[:2]) <= settings.max_distance_m
+            if not known.smoke
+            and math.dist(known.position[:2], home[:2]) <= settings.max_distance_m
         ]
         # Take-off level is 0.
-        highest_m = max(0.0, fire.place[2], *flames_m)
+        highest_m = max(0.0, fire.position[2], *flames_m)
         space = Airspace(settings, home, keep_out, self._relief_for(now.vehicle), highest_m)
         centre = fire.point(follow_head)
-        wanted_m = settings.standoff_m + (fire.radius_m if centre is fire.place else 0)
+        wanted_m = settings.standoff_m + (fire.radius_m if centre is fire.position else 0)
         return Circle(centre, space.orbit_radius_m(centre[:2], wanted_m), space)
 
     def _too_near(self, now: Situation) -> str | None:

@@ -16,7 +16,7 @@ SAME_ORIGIN_DEG = 1e-7
 
 @dataclass(frozen=True)
 class MappedFire:
-    place: Floats
+    position: Floats
     # With the position's error.
     radius_m: float
     head: Floats | None = None
@@ -24,13 +24,13 @@ class MappedFire:
     smoke: bool = False
 
     def point(self, follow_head: bool) -> Floats:
-        return self.head if follow_head and self.head is not None else self.place
+        return self.head if follow_head and self.head is not None else self.position
 
     @cached_property
     def circle(self) -> tuple[float, ...] | None:
         """East, north and radius, unless some part is not a number. Every step asks every fire."""
-        numbers = [*self.place, self.radius_m, *(() if self.head is None else self.head)]
-        return (*self.place[:2].tolist(), self.radius_m) if np.isfinite(numbers).all() else None
+        numbers = [*self.position, self.radius_m, *(() if self.head is None else self.head)]
+        return (*self.position[:2].tolist(), self.radius_m) if np.isfinite(numbers).all() else None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from fire_tracking.inputs.calibration import read_calibration
 from fire_tracking.inputs.zone_files import read_zones
-from fire_tracking.mapping.ground import Surroundings
+from fire_tracking.mapping.mapper import Surroundings
 from fire_tracking.pose.buffer import PoseBuffer
 from fire_tracking.pose.settings import PoseSettings
 from fire_tracking.settings import Settings

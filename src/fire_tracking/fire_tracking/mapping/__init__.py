@@ -1,1 +1,1 @@
-"""Sightings in; fires, lines, spread, targets and coverage out."""
+"""TrackRays in; fires, lines, spread, targets and coverage out."""

@@ -1,5 +1,7 @@
 """The ground that the camera has really seen, as cells of latitude and longitude."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import shapely
 
@@ -20,8 +22,8 @@ Cell = tuple[int, int]
 class Coverage:
     def __init__(self) -> None:
         self.cells: set[Cell] = set()
-        # Those added since the journal last took them.
-        self.fresh: list[Cell] = []
+        # The same, as they were added.
+        self.batches: tuple[list[Cell], ...] = ()
 
     def add(
         self, pose: CameraPose, origin: Origin, terrain: Terrain, detector_width_px: int
@@ -45,16 +47,13 @@ class Coverage:
             hidden = (line[..., 2] < terrain.heights(line[..., :2])).any(0)
             seen = [cells[i] for i, behind in zip(new, hidden, strict=True) if not behind]
             self.cells.update(seen)
-            self.fresh += seen
+            self.batches += (seen,) if seen else ()
 
-    def shape_lonlat(self) -> shapely.Geometry:
-        x, y = np.array(sorted(self.cells, key=lambda cell: cell[::-1])).reshape(-1, 2).T
-        # Runs of cells along each row, far fewer than the cells.
-        starts = np.flatnonzero(
-            (np.diff(x, prepend=np.nan) != 1) | (np.diff(y, prepend=np.nan) != 0)
-        )
-        ends = np.append(starts[1:], len(x))[: len(starts)] - 1
-        runs = shapely.box(x[starts], y[starts], x[ends] + 1, y[starts] + 1)
-        return shapely.transform(
-            shapely.union_all(runs).simplify(0), lambda cells: cells * CELL_DEG
-        )
+
+def shape_lonlat(cells: Iterable[Cell]) -> shapely.Geometry:
+    x, y = np.array(sorted(set(cells), key=lambda cell: cell[::-1])).reshape(-1, 2).T
+    # Runs of cells along each row, far fewer than the cells.
+    starts = np.flatnonzero((np.diff(x, prepend=np.nan) != 1) | (np.diff(y, prepend=np.nan) != 0))
+    ends = np.append(starts[1:], len(x))[: len(starts)] - 1
+    runs = shapely.box(x[starts], y[starts], x[ends] + 1, y[starts] + 1)
+    return shapely.transform(shapely.union_all(runs).simplify(0), lambda cells: cells * CELL_DEG)

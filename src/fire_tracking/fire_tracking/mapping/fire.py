@@ -1,4 +1,4 @@
-"""What the ground stages report."""
+"""What the map reports, and what an operator can tell it."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,8 +6,20 @@ from enum import IntEnum
 
 from shapely import Polygon
 
-from fire_perception.boxes import Floats
+from fire_perception.boxes import Floats, Ints
 from fire_perception.observation import Kind
+from fire_tracking.columns import Columns
+
+
+@dataclass
+class BurningPoints(Columns):
+    """Where a fire's flames were when last seen."""
+
+    positions: Floats
+    radii_m: Floats
+    last_s: Floats
+    # Of each one's seat.
+    keys: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,9 +28,9 @@ class Fire:
 
     id: int
     kind: Kind
-    place: Floats
+    position: Floats
     covariance: Floats
-    # Of the circle about `place` that holds all of it.
+    # Of the circle about `position` that holds all of it.
     radius_m: float
     first_s: float
     last_s: float
@@ -27,8 +39,19 @@ class Fire:
     vetoed: bool
     # Only an operator says so.
     out: bool
-    # A row for each seat: east, north, up, radius, last sighting, key.
-    seats: Floats = field(repr=False)
+    points: BurningPoints = field(repr=False)
+
+
+class Action(IntEnum):
+    DECLARE_OUT = 1
+    VETO = 2
+    LIFT_VETO = 3
+
+
+@dataclass(frozen=True)
+class OperatorCommand:
+    fire_id: int
+    action: Action
 
 
 class Motion(IntEnum):
@@ -52,6 +75,7 @@ class Front:
     fire: Fire
     outline: Polygon
     forecast: Polygon
+    forecast_s: float
     spread: Spread
     # The leading flame of a spreading fire, and when it was there.
     head: Floats | None = None
@@ -72,7 +96,7 @@ class Reason(IntEnum):
 class Target:
     fire_id: int
     reason: Reason
-    place: Floats
+    position: Floats
     covariance: Floats
     error_radius_m: float
     lead_m: float

@@ -23,7 +23,14 @@ class Fronts:
         self.settings, self.meter = settings, SpreadMeter(settings.heading_sigma_deg)
         self.fronts: dict[int, Front] = {}
 
-    def update(self, fires: dict[int, Fire], changed: set[int]) -> None:
+    def update(self, fires: dict[int, Fire], share: float = 1.0) -> None:
+        """Fires that have come or gone, and this share of those that only changed, stalest
+        first.
+        """
+        fronts = self.fronts
+        known = [i for i in fronts.keys() & fires.keys() if fronts[i].fire is not fires[i]]
+        known.sort(key=lambda i: fronts[i].fire.last_s)
+        changed = [*fronts.keys() ^ fires.keys(), *known[: math.ceil(share * len(known))]]
         live = []
         for fire_id in changed:
             self.fronts.pop(fire_id, None)
@@ -48,13 +55,14 @@ class Fronts:
             forecast = shapely.multipoints(
                 np.vstack([edge, tips + (DIRECTIONS * growth_m).T])
             ).convex_hull
-        return Front(fire, outline, forecast, advance.spread, advance.head, advance.head_s)
+        ahead_s = self.settings.forecast_s
+        return Front(fire, outline, forecast, ahead_s, advance.spread, advance.head, advance.head_s)
 
 
 def _outline(fire: Fire, link_m: float) -> Polygon:
     """Discs about the seats, with the gaps between them closed and the burnt middle filled."""
-    radii_m = np.maximum(fire.seats[:, 3], MIN_RADIUS_M)
-    centres = shapely.points(fire.seats[:, :2])
+    radii_m = np.maximum(fire.points.radii_m, MIN_RADIUS_M)
+    centres = shapely.points(fire.points.positions[:, :2])
     if len(radii_m) == 1:
         return shapely.buffer(centres[0], radii_m[0], quad_segs=4)
     bridge_m = 2 * link_m
@@ -69,6 +77,6 @@ def _outline(fire: Fire, link_m: float) -> Polygon:
 def _is_ahead(front: Front, parent: Front) -> bool:
     if parent.head is None or front.outline.area >= parent.outline.area:
         return False
-    east, north = front.fire.place[:2] - parent.head[:2]
+    east, north = front.fire.position[:2] - parent.head[:2]
     off_rad = abs(wrapped(math.atan2(north, east) - parent.spread.direction_rad))
     return math.hypot(east, north) < SPOT_RANGE_M and off_rad < SPOT_ANGLE_RAD

@@ -21,7 +21,7 @@ from fire_tracking.geometry.triangulation import (
     VIEW_WIDTH,
     WEIGHT,
 )
-from fire_tracking.localization.sightings import Sightings
+from fire_tracking.localization.track_rays import TrackRays
 
 VIEWS = 12
 # Attitude noise is taken to hold for this long, so a window counts as so many looks.
@@ -40,11 +40,11 @@ class Seats(Columns):
     kinds: Ints
     # 0 until the seat is confirmed.
     fire_ids: Ints
-    places: Floats
+    positions: Floats
     covariances: Floats
     radii_m: Floats
     views: Floats
-    prior_places: Floats
+    prior_positions: Floats
     prior_information: Floats
     seen_s: Floats
     first_s: Floats
@@ -55,17 +55,17 @@ class Seats(Columns):
     out: Flags
 
     @classmethod
-    def at(cls, keys: Ints, kinds: Ints, places: Floats, now_s: float) -> "Seats":
+    def at(cls, keys: Ints, kinds: Ints, positions: Floats, now_s: float) -> "Seats":
         count = len(keys)
         return cls(
             keys=keys,
             kinds=kinds,
             fire_ids=np.zeros(count, np.int64),
-            places=places,
+            positions=positions,
             covariances=np.zeros((count, 3, 3)),
             radii_m=np.zeros(count),
             views=np.zeros((count, VIEWS, VIEW_WIDTH)),
-            prior_places=places.copy(),
+            prior_positions=positions.copy(),
             prior_information=np.zeros((count, 3, 3)),
             seen_s=np.zeros(count),
             first_s=np.full(count, now_s),
@@ -80,15 +80,15 @@ class Seats(Columns):
         return cls.at(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 3)), 0.0)
 
     def settle(self, added_sigma_m: float) -> None:
-        """Keeps each place but not its views, which belong to a frame that no longer holds."""
+        """Keeps each position but not its views, which belong to a frame that no longer holds."""
         self.covariances = self.covariances + np.eye(3) * added_sigma_m**2
-        self.prior_places = self.places.copy()
+        self.prior_positions = self.positions.copy()
         # Doubled, because the next views may share this estimate's errors.
         self.prior_information = np.linalg.inv(2 * self.covariances + np.eye(3) * 1e-6)
         self.views[:], self.trusted[:] = 0, False
 
-    def observe(self, rows: Ints, seen: Sightings, sigma_rad: float, sigma_m: float) -> None:
-        distance_m = np.linalg.norm(self.places[rows] - seen.cameras, axis=1)
+    def observe(self, rows: Ints, seen: TrackRays, sigma_rad: float, sigma_m: float) -> None:
+        distance_m = np.linalg.norm(self.positions[rows] - seen.cameras, axis=1)
         views = np.empty((len(rows), VIEW_WIDTH))
         views[:, CAMERA], views[:, AIM] = (
             seen.cameras,
@@ -98,7 +98,7 @@ class Seats(Columns):
         views[:, SIGMA_RAD], views[:, SIGMA_M] = angular_sigmas(seen, sigma_rad), sigma_m
         views[:, TIME_S] = seen.last_s - seen.seen_s / 2
         # Where two tracks share a seat, the last one's view stands for both.
-        self.views[rows] = _with_view(self.views[rows], views, self.places[rows])
+        self.views[rows] = _with_view(self.views[rows], views, self.positions[rows])
         share = seen.seen_s / (np.minimum(self.seen_s[rows], 5) + seen.seen_s + 1e-9)
         share[self.radii_m[rows] == 0] = 1
         self.radii_m[rows] += share * (seen.half_widths_rad * distance_m - self.radii_m[rows])
@@ -109,10 +109,10 @@ class Seats(Columns):
         if not len(rows):
             return
         smoke = self.kinds[rows] == Kind.SMOKE
-        sigmas_m = np.hypot(terrain.sigmas(self.places[rows, :2]), smoke * SMOKE_HEIGHT_SIGMA_M)
-        priors = triangulation.Priors(self.prior_places[rows], self.prior_information[rows])
-        self.places[rows], self.covariances[rows] = triangulation.solve(
-            self.places[rows],
+        sigmas_m = np.hypot(terrain.sigmas(self.positions[rows, :2]), smoke * SMOKE_HEIGHT_SIGMA_M)
+        priors = triangulation.Priors(self.prior_positions[rows], self.prior_information[rows])
+        self.positions[rows], self.covariances[rows] = triangulation.solve(
+            self.positions[rows],
             self.last_s[rows],
             self.views[rows],
             priors,
@@ -129,11 +129,11 @@ class Seats(Columns):
         cosines = np.where(used[:, None] & used[..., None], sight @ sight.transpose(0, 2, 1), 1)
         return np.arccos(np.clip(cosines.min((1, 2), initial=1), -1, 1))
 
-    def misfits(self, rows: Ints, seen: Sightings, sigma_rad: float) -> tuple[Floats, Floats]:
+    def misfits(self, rows: Ints, seen: TrackRays, sigma_rad: float) -> tuple[Floats, Floats]:
         """How far each ray passes from the seat in the same row: in squared sigmas, and in
         metres.
         """
-        offset = self.places[rows] - seen.cameras
+        offset = self.positions[rows] - seen.cameras
         along_m = np.sum(offset * seen.rays, axis=1)
         miss = offset - seen.rays * along_m[:, None]
         noise_m2 = (angular_sigmas(seen, sigma_rad) * along_m) ** 2 / 2 + (
@@ -145,7 +145,7 @@ class Seats(Columns):
         sigmas2 = np.sum(miss * np.linalg.solve(covariance, miss[..., None])[..., 0], axis=1)
         return np.where(along_m > 0, sigmas2, np.inf), np.linalg.norm(miss, axis=1)
 
-    def choose(self, seen: Sightings, held: Ints, sigma_rad: float) -> Ints:
+    def choose(self, seen: TrackRays, held: Ints, sigma_rad: float) -> Ints:
         """The row that each sighting belongs to, or -1. `held` is its track's row so far, or -1."""
         rows = held.copy()
         (kept,) = (held >= 0).nonzero()
@@ -153,7 +153,7 @@ class Seats(Columns):
         (free,) = (rows < 0).nonzero()
         if not len(free) or not len(self):
             return rows
-        offset = self.places - seen.cameras[free[0]]
+        offset = self.positions - seen.cameras[free[0]]
         near = seen.rays[free] @ offset.T > np.cos(0.4) * np.linalg.norm(offset, axis=1)
         i, j = np.nonzero(near & (seen.kinds[free, None] == self.kinds))
         sigmas2, miss_m = self.misfits(j, seen[free[i]], sigma_rad)
@@ -170,19 +170,19 @@ class Seats(Columns):
         return rows
 
 
-def angular_sigmas(seen: Sightings, sigma_rad: float) -> Floats:
+def angular_sigmas(seen: TrackRays, sigma_rad: float) -> Floats:
     return np.hypot(sigma_rad, (seen.kinds == Kind.SMOKE) * SMOKE_SIGMA_RAD)
 
 
-def _with_view(views: Floats, new: Floats, places: Floats) -> Floats:
+def _with_view(views: Floats, new: Floats, positions: Floats) -> Floats:
     """Adds a view to each row. A full row merges its two most alike, keeping the spread of
     angle and time.
     """
     views = np.concatenate([views, new[:, None]], axis=1)
-    sight, empty = unit(places[:, None] - views[..., CAMERA]), views[..., WEIGHT] == 0
+    sight, empty = unit(positions[:, None] - views[..., CAMERA]), views[..., WEIGHT] == 0
     apart_s = views[..., TIME_S, None] - views[:, None, :, TIME_S]
     alike = sight @ sight.transpose(0, 2, 1) - np.minimum((apart_s / 150) ** 2, 0.5)
-    # Views from much the same place are merged even while there is room: they share their error.
+    # Views from much the same position are merged even while there is room: they share their error.
     alike[empty[:, :, None] | empty[:, None]] = -2
     alike[:, :, -1][empty] = np.cos(0.05)
     alike[:, np.tri(VIEWS + 1, dtype=bool)] = -3

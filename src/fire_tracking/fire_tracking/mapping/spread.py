@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fire_perception.boxes import Flags, Floats, Ints
-from fire_tracking.localization.sightings import Sightings
+from fire_tracking.localization.track_rays import TrackRays
 from fire_tracking.mapping.fire import Fire, Motion, Spread
 from fire_tracking.pose.buffer import CameraPose
 
@@ -30,7 +30,7 @@ class Moment:
     time_s: float
     pose: CameraPose
     seat_keys: Ints
-    seen: Sightings
+    seen: TrackRays
 
 
 @dataclass(frozen=True)
@@ -69,40 +69,49 @@ class SpreadMeter:
         rotations = np.array([moment.pose.map_from_optical for moment in moments])
         advances = []
         for fire in fires:
-            seat = np.minimum(fire.seats[:, 5].searchsorted(keys), len(fire.seats) - 1)
-            (own,) = ((fire.seats[seat, 5] == keys) & (rays[:, 2] < -0.05)).nonzero()
+            seats = fire.points
+            seat = np.minimum(seats.keys.searchsorted(keys), len(seats) - 1)
+            (own,) = ((seats.keys[seat] == keys) & (rays[:, 2] < -0.05)).nonzero()
             # Each ray is cast afresh to its seat's height, as that is known by now.
-            drop_m = fire.seats[seat[own], 2] - cameras[own, 2]
+            drop_m = seats.positions[seat[own], 2] - cameras[own, 2]
             points = cameras[own] + rays[own] * (drop_m / rays[own, 2])[:, None]
-            tips = fire.seats[(fire.seats[:, :2] @ DIRECTIONS).argmax(0), :3]
+            tips = seats.positions[(seats.positions[:, :2] @ DIRECTIONS).argmax(0)]
             watched = moments[-1].pose.lens.sees((tips - positions[:, None]) @ rotations)
             away = (points - cameras[own])[:, :2]
-            sways = np.stack([away[:, ::-1] * (-1, 1) * self.heading_sigma_rad, away], axis=1)
-            sways[:, 1] *= np.sqrt(fire.covariance[2, 2] + 4) / np.maximum(-drop_m, 1)[:, None]
-            advances.append(_advance(fire, points, sways, times_s[when[own]], watched[when[own]]))
+            pose_biases = np.stack([away[:, ::-1] * (-1, 1) * self.heading_sigma_rad, away], axis=1)
+            pose_biases[:, 1] *= (
+                np.sqrt(fire.covariance[2, 2] + 4) / np.maximum(-drop_m, 1)[:, None]
+            )
+            advances.append(
+                _advance(fire, points, pose_biases, times_s[when[own]], watched[when[own]])
+            )
         return advances
 
 
-def _without_sway(reach: Floats, ago_s: Floats, sways: Floats) -> tuple[Floats, Floats, float]:
+def _without_pose_bias(
+    reach: Floats, ago_s: Floats, pose_biases: Floats
+) -> tuple[Floats, Floats, float]:
     """The reach with the aircraft's part taken out, and how many sigmas of each error that was.
 
-    Last comes the doubt that this leaves in a rate: on a straight course, sway looks like spread.
+    Last comes the error that this leaves in a rate: on a straight course, bias looks like spread.
     """
     steady = np.column_stack([np.ones_like(ago_s), ago_s])
     unsteady = np.eye(len(ago_s)) - steady @ np.linalg.pinv(steady)
-    effects = (sways @ DIRECTIONS).transpose(1, 0, 2)
+    effects = (pose_biases @ DIRECTIONS).transpose(1, 0, 2)
     design = (unsteady @ effects).reshape(2, -1)
     # Neighbouring directions see the same flames, so a bin is worth about two measurements.
-    firmness = np.eye(2) * REACH_SIGMA_M**2 * len(ANGLES_RAD) / 2
-    errors = np.linalg.solve(design @ design.T + firmness, design @ (unsteady @ reach).ravel())
-    left = np.linalg.solve(design @ design.T + firmness, firmness)
-    drifts = np.tensordot(np.linalg.pinv(steady)[1], sways, 1)
-    doubt_m_s = float(np.sqrt(np.trace(drifts.T @ left @ drifts)))
-    return reach - np.tensordot(errors, effects, 1), errors, doubt_m_s
+    information = np.eye(2) * REACH_SIGMA_M**2 * len(ANGLES_RAD) / 2
+    errors = np.linalg.solve(design @ design.T + information, design @ (unsteady @ reach).ravel())
+    left = np.linalg.solve(design @ design.T + information, information)
+    drifts = np.tensordot(np.linalg.pinv(steady)[1], pose_biases, 1)
+    bias_sigma_m_s = float(np.sqrt(np.trace(drifts.T @ left @ drifts)))
+    return reach - np.tensordot(errors, effects, 1), errors, bias_sigma_m_s
 
 
-def _advance(fire: Fire, points: Floats, sways: Floats, times_s: Floats, watched: Flags) -> Advance:
-    """`sways` is how one sigma of heading error, and of height error, moves each point."""
+def _advance(
+    fire: Fire, points: Floats, pose_biases: Floats, times_s: Floats, watched: Flags
+) -> Advance:
+    """`pose_biases` is how one sigma of heading error, and of height error, moves each point."""
     if not len(points):
         return Advance(Spread())
     bins = ((times_s[-1] - times_s) // BIN_S).astype(int)
@@ -114,8 +123,8 @@ def _advance(fire: Fire, points: Floats, sways: Floats, times_s: Floats, watched
     in_bin = bins == np.flatnonzero(known)[:, None]
     mean_of_bin = in_bin / in_bin.sum(1, keepdims=True)
     ago_s = mean_of_bin @ (times_s[-1] - times_s)
-    reach, errors, doubt_m_s = _without_sway(
-        reach[known], ago_s, np.tensordot(mean_of_bin, sways, 1)
+    reach, errors, bias_sigma_m_s = _without_pose_bias(
+        reach[known], ago_s, np.tensordot(mean_of_bin, pose_biases, 1)
     )
     # Theil and Sen's slope: a flame that hides for a while does not tilt it.
     late, early = np.triu_indices(len(reach), 1)
@@ -124,7 +133,7 @@ def _advance(fire: Fire, points: Floats, sways: Floats, times_s: Floats, watched
     rates = np.median(slopes, axis=0)
     scatter_m = float(np.std(reach + ago_s[:, None] * rates, axis=0).mean())
     sigma = float(np.hypot(WANDER_M, scatter_m * np.sqrt(12 / len(reach))) / np.ptp(ago_s))
-    sigma = float(np.hypot(sigma, doubt_m_s))
+    sigma = float(np.hypot(sigma, bias_sigma_m_s))
 
     drift = DIRECTIONS @ rates * 2 / len(rates)
     direction = float(np.arctan2(drift[1], drift[0]))
@@ -137,5 +146,5 @@ def _advance(fire: Fire, points: Floats, sways: Floats, times_s: Floats, watched
     ahead = points[recent, :2] @ (np.cos(direction), np.sin(direction))
     leading = recent[ahead >= ahead.max() - 3]
     spread = Spread(Motion.SPREADING, rate, sigma, direction, direction_sigma)
-    head = points[leading].mean(0) - np.append(errors @ sways[leading].mean(0), 0)
+    head = points[leading].mean(0) - np.append(errors @ pose_biases[leading].mean(0), 0)
     return Advance(spread, head, float(times_s[leading].mean()), rates)

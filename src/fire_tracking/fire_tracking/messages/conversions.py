@@ -2,6 +2,8 @@
 
 import heapq
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,9 @@ from fire_perception.messages import Make, header_message, status_message, time_
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.lens import Lens, camera_matrix
 from fire_tracking.mapping.fire import Fire, Front, Target
-from fire_tracking.mapping.ground import Ground
 from fire_tracking.pipeline import Assessment
 from fire_tracking.pose.buffer import CameraPose
-from fire_tracking.topics import TYPES
+from fire_tracking.topics import MAP_PERIOD_S, TYPES
 
 MAP_FRAME = "map"
 MAX_FRONTS = 100
@@ -85,22 +86,31 @@ def camera_info_message(make: Make, header: Any, lens: Lens) -> Any:
 class Outputs:
     """Makes each frame's messages. Those of fires and fronts that have not changed are reused."""
 
-    def __init__(self, make: Make, ground: Ground, run_id: str, map_id: str) -> None:
-        self.make, self.ground, self.run_id, self.map_id = make, ground, run_id, map_id
+    def __init__(self, make: Make, run_id: str, map_id: str) -> None:
+        self.make, self.run_id, self.map_id = make, run_id, map_id
         self._made: dict[str, dict[Any, Any]] = {}
         self._nowhere = self._new_location(NOWHERE, np.full((3, 3), np.nan), NOWHERE)
+        self._mapped_s = -math.inf
 
-    def begin(
-        self, assessment: Assessment, frame_id: str, dropped: tuple[int, int] = (0, 0)
-    ) -> None:
-        make, observation = self.make, assessment.observation
-        self.assessment, self.frame_id = assessment, frame_id
+    def due(self, assessment: Assessment) -> list[tuple[str, Callable[[], Any]]]:
+        """The topics that this frame is told on, live or in a bag, and what makes each message."""
+        make, snapshot = self.make, assessment.snapshot
+        self.assessment, self.snapshot = assessment, snapshot
+        pose = assessment.pose_state, assessment.pose_detail
         self.shared = {
-            "status": status_message(
-                make, observation, dropped, assessment.pose_state, assessment.pose_detail
-            ),
-            "origin": origin_message(make, self.ground.origin, self.ground.resets),
+            "status": status_message(make, assessment.observation, assessment.dropped, *pose),
+            "origin": origin_message(make, snapshot.origin, snapshot.resets),
         }
+        due: list[tuple[str, Callable[[], Any]]] = [
+            ("fire/tracks", self.tracks),
+            ("fire/suppression_targets", self.targets),
+            ("fire/fronts", self.fronts),
+        ]
+        due += [("fire/alerts", partial(self.alert, fire)) for fire in snapshot.alerts]
+        if assessment.urgent or abs(assessment.time_s - self._mapped_s) >= MAP_PERIOD_S:
+            self._mapped_s = assessment.time_s
+            due.append(("fire/map", self.map))
+        return due
 
     def tracks(self) -> Any:
         tracks, located = self.assessment.tracks, self.assessment.located
@@ -109,7 +119,7 @@ class Outputs:
             tracks.xyxy_px.astype(np.float32),
             tracks.velocity_px_s.astype(np.float32),
         )
-        locations = self._locations(located.places, located.covariances)
+        locations = self._locations(located.positions, located.covariances)
         rows = [
             self.make(
                 "fire_msgs/msg/FireTrack",
@@ -132,7 +142,7 @@ class Outputs:
         ]
         return self.make(
             TYPES["fire/tracks"],
-            header=header_message(self.make, observation.stamp_ns, self.frame_id),
+            header=header_message(self.make, observation.stamp_ns, self.assessment.frame_id),
             run_id=self.run_id,
             source_width=observation.source_wh[0],
             source_height=observation.source_wh[1],
@@ -141,24 +151,19 @@ class Outputs:
         )
 
     def map(self) -> Any:
-        return self._on_map(
-            "fire/map", fires=self._each(self.ground.map.fires.values(), self._fire)
-        )
+        return self._on_map("fire/map", fires=self._each(self.snapshot.fires.values(), self._fire))
 
-    def alerts(self) -> list[Any]:
-        return [
-            self._on_map("fire/alerts", fires=[self._fire(fire)])
-            for fire in self.assessment.changes.alerts
-        ]
+    def alert(self, fire: Fire) -> Any:
+        return self._on_map("fire/alerts", fires=[self._fire(fire)])
 
     def fronts(self) -> Any:
         # This goes out with every frame, so it must stay small however long the flight.
-        newest = heapq.nlargest(MAX_FRONTS, self.ground.current_fronts(), lambda f: f.fire.last_s)
+        newest = heapq.nlargest(MAX_FRONTS, self.snapshot.fronts.values(), lambda f: f.fire.last_s)
         return self._on_map("fire/fronts", fronts=self._each(newest, self._front))
 
     def targets(self) -> Any:
         return self._on_map(
-            "fire/suppression_targets", targets=self._each(self.ground.targets, self._target)
+            "fire/suppression_targets", targets=self._each(self.snapshot.targets, self._target)
         )
 
     def _on_map(self, topic: str, **fields: Any) -> Any:
@@ -175,25 +180,29 @@ class Outputs:
     def _time(self, time_s: float) -> Any:
         return time_message(self.make, round(time_s * NS_PER_S))
 
-    def _locations(self, places: Floats, covariances: Floats) -> list[Any]:
-        origin, known = self.ground.origin, np.isfinite(places[:, 0])
-        earth = np.full(places.shape, np.nan)
+    def _locations(self, positions: Floats, covariances: Floats) -> list[Any]:
+        origin, known = self.snapshot.origin, np.isfinite(positions[:, 0])
+        earth = np.full(positions.shape, np.nan)
         if origin and known.any():
             earth[known] = np.column_stack(
-                [origin.to_lonlat(places[known]), places[known, 2] + origin.to_amsl(0)]
+                [origin.to_lonlat(positions[known]), positions[known, 2] + origin.to_amsl(0)]
             )
-        rows = zip(known, places, covariances, earth, strict=True)
+        rows = zip(known, positions, covariances, earth, strict=True)
         return [self._new_location(*row) if valid else self._nowhere for valid, *row in rows]
 
-    def _location(self, place: Floats | None, covariance: Floats) -> Any:
-        return self._nowhere if place is None else self._locations(place[None], covariance[None])[0]
+    def _location(self, position: Floats | None, covariance: Floats) -> Any:
+        return (
+            self._nowhere
+            if position is None
+            else self._locations(position[None], covariance[None])[0]
+        )
 
-    def _new_location(self, place: Floats, covariance: Floats, lon_lat_amsl: Floats) -> Any:
+    def _new_location(self, position: Floats, covariance: Floats, lon_lat_amsl: Floats) -> Any:
         longitude, latitude, altitude = lon_lat_amsl.tolist()
         return self.make(
             "fire_msgs/msg/Location",
-            valid=math.isfinite(place[0]),
-            position=place,
+            valid=math.isfinite(position[0]),
+            position=position,
             covariance=covariance.ravel(),
             latitude=latitude,
             longitude=longitude,
@@ -206,7 +215,7 @@ class Outputs:
             "fire_msgs/msg/Fire",
             id=fire.id,
             kind=fire.kind + 1,
-            location=self._location(fire.place, fire.covariance),
+            location=self._location(fire.position, fire.covariance),
             radius=fire.radius_m,
             first_seen=self._time(fire.first_s),
             last_seen=self._time(fire.last_s),
@@ -226,9 +235,9 @@ class Outputs:
         return self.make(
             "fire_msgs/msg/FireFront",
             fire_id=fire.id,
-            outline=self._ring(front.outline, fire.place[2]),
-            forecast=self._ring(front.forecast, fire.place[2]),
-            forecast_time=self.ground.settings.forecast_s,
+            outline=self._ring(front.outline, fire.position[2]),
+            forecast=self._ring(front.forecast, fire.position[2]),
+            forecast_time=front.forecast_s,
             area=front.outline.area,
             motion=int(spread.motion),
             spread_rate=spread.rate_m_s,
@@ -244,7 +253,7 @@ class Outputs:
             "fire_msgs/msg/SuppressionTarget",
             fire_id=target.fire_id,
             reason=int(target.reason),
-            aim=self._location(target.place, target.covariance),
+            aim=self._location(target.position, target.covariance),
             error_radius=target.error_radius_m,
             lead=target.lead_m,
             last_seen=self._time(target.last_s),

@@ -1,6 +1,7 @@
 """The map as rviz2 markers, a point cloud and transforms. Made only while someone listens."""
 
 import math
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,8 +16,9 @@ from fire_perception.boxes import Floats
 from fire_perception.frame import NS_PER_S
 from fire_perception.messages import header_message, image_message
 from fire_perception.nodes.base import FireNode, make, message_class
+from fire_tracking.geometry.terrain import Terrain
 from fire_tracking.geometry.triangulation import ellipse_95
-from fire_tracking.mapping.ground import Ground
+from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.messages.conversions import MAP_FRAME, point_message, quaternion_message
 from fire_tracking.outputs.drawing import marked_up
 from fire_tracking.pipeline import Assessment
@@ -38,8 +40,8 @@ ARROW_S = 60.0
 
 
 class Display:
-    def __init__(self, node: FireNode, ground: Ground) -> None:
-        self.ground, self.marked_ns = ground, 0
+    def __init__(self, node: FireNode, terrain: Callable[[CameraPose], Terrain]) -> None:
+        self.terrain, self.marked_ns = terrain, 0
         self.images = node.create_publisher(Image, "fire/image_annotated", 2)
         self.markers = node.create_publisher(MarkerArray, "fire/markers", 2)
         self.points = node.create_publisher(PointCloud2, "fire/points", 2)
@@ -51,12 +53,14 @@ class Display:
         # A frame of our own, since the camera's may already have a parent.
         self.camera_frame = f"{node.get_namespace()}/fire_camera_optical".strip("/")
 
-    def show(self, assessment: Assessment, frame_id: str) -> None:
+    def show(self, assessment: Assessment) -> None:
         stamp_ns, image = assessment.observation.stamp_ns, assessment.observation.image_bgr
         if image is not None and self.images.get_subscription_count():
             self.images.publish(
                 image_message(
-                    make, header_message(make, stamp_ns, frame_id), marked_up(image, assessment)
+                    make,
+                    header_message(make, stamp_ns, assessment.frame_id),
+                    marked_up(image, assessment),
                 )
             )
         header = header_message(make, stamp_ns, MAP_FRAME)
@@ -68,16 +72,15 @@ class Display:
         if abs(stamp_ns - self.marked_ns) >= MARKERS_NS:
             self.marked_ns = stamp_ns
             if self.markers.get_subscription_count():
-                self.markers.publish(_markers(header, self.ground, assessment.pose))
+                self.markers.publish(_markers(header, assessment, self.terrain))
             if self.points.get_subscription_count():
-                self.points.publish(_cloud(header, self.ground))
+                self.points.publish(_cloud(header, assessment.snapshot))
 
 
-def _cloud(header: Any, ground: Ground) -> Any:
-    seats = ground.map.seats
-    rows = np.column_stack([seats.places, seats.radii_m])[(seats.fire_ids > 0) & ~seats.out].astype(
-        "<f4"
-    )
+def _cloud(header: Any, snapshot: MapSnapshot) -> Any:
+    burning = (fire.points for fire in snapshot.fires.values() if not fire.out)
+    parts = [np.column_stack([points.positions, points.radii_m]) for points in burning]
+    rows = np.vstack([np.empty((0, 4)), *parts]).astype("<f4")
     names = ("x", "y", "z", "radius")
     fields = [
         PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1)
@@ -94,7 +97,8 @@ def _cloud(header: Any, ground: Ground) -> Any:
     )
 
 
-def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
+def _markers(header: Any, assessment: Assessment, terrain: Callable[[CameraPose], Terrain]) -> Any:
+    snapshot, pose = assessment.snapshot, assessment.pose
     markers = [Marker(header=header, action=Marker.DELETEALL)]
 
     def add(
@@ -122,12 +126,12 @@ def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]], float) * pose.lens.size_wh
         rays = pose.lens.rays(corners) @ pose.map_from_optical.T
         ranges = np.nan_to_num(
-            ground.terrain(pose).ranges(pose.position, rays, FOOTPRINT_RANGE_M),
+            terrain(pose).ranges(pose.position, rays, FOOTPRINT_RANGE_M),
             nan=FOOTPRINT_RANGE_M,
         )
         add("aircraft", Marker.SPHERE, pose.position, BLUE, 5.0)
         add("footprint", Marker.LINE_STRIP, pose.position + rays * ranges[:, None], BLUE, 0.6)
-    for zone in ground.exclusions.zones[:MAX_ZONES]:
+    for zone in snapshot.exclusions.zones[:MAX_ZONES]:
         for edge in shapely.get_rings(zone.area.simplify(0.5)):
             add(
                 "exclusions",
@@ -136,31 +140,31 @@ def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
                 PURPLE,
                 1.5,
             )
-    for fire in ground.map.fires.values():
+    for fire in snapshot.fires.values():
         long_m, short_m, angle_rad = ellipse_95(fire.covariance)
         turns = np.linspace(0, math.tau, 25)
         ring = (long_m * np.cos(turns) + 1j * short_m * np.sin(turns)) * np.exp(1j * angle_rad)
-        add("fires", Marker.SPHERE, fire.place, GREY if fire.out or fire.kind else ORANGE, 3.0)
+        add("fires", Marker.SPHERE, fire.position, GREY if fire.out or fire.kind else ORANGE, 3.0)
         add(
             "ellipses",
             Marker.LINE_STRIP,
-            level(fire.place[:2] + np.column_stack([ring.real, ring.imag]), fire.place[2]),
+            level(fire.position[:2] + np.column_stack([ring.real, ring.imag]), fire.position[2]),
             WHITE,
             0.3,
         )
         add(
             "ids",
             Marker.TEXT_VIEW_FACING,
-            fire.place + np.array([0, 0, 8]),
+            fire.position + np.array([0, 0, 8]),
             WHITE,
             6.0,
             str(fire.id),
         )
-    for front in ground.current_fronts():
+    for front in snapshot.fronts.values():
         add(
             "fronts",
             Marker.LINE_STRIP,
-            level(shapely.get_coordinates(front.outline), front.fire.place[2]),
+            level(shapely.get_coordinates(front.outline), front.fire.position[2]),
             ORANGE,
             0.8,
         )
@@ -175,11 +179,11 @@ def _markers(header: Any, ground: Ground, pose: CameraPose | None) -> Any:
                 YELLOW,
                 1.2,
             )
-    for target in ground.targets:
+    for target in snapshot.targets:
         add(
             "targets",
             Marker.ARROW,
-            np.array([target.place + np.array([0, 0, 20]), target.place]),
+            np.array([target.position + np.array([0, 0, 20]), target.position]),
             BLUE,
             1.0,
         )

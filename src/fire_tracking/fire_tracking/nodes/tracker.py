@@ -3,7 +3,8 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,6 @@ from fire_msgs.msg import FireDetectionArray
 from fire_msgs.srv import MarkFire
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from fire_perception.frame import NS_PER_S
 from fire_perception.messages import observation_of
 from fire_perception.nodes.base import (
     ERROR,
@@ -28,15 +28,17 @@ from fire_perception.nodes.base import (
 from fire_perception.nodes.inputs import Inbox, Job
 from fire_perception.observation import Observation, Sight
 from fire_tracking.inputs.surroundings import pose_buffer, surroundings
+from fire_tracking.mapping.fire import Action, OperatorCommand
+from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.messages.conversions import Outputs
 from fire_tracking.nodes.markers import Display
 from fire_tracking.nodes.pose_input import PoseInput
 from fire_tracking.nodes.watchdog import watch_watchdog
-from fire_tracking.outputs.keeper import Keeper
+from fire_tracking.outputs.recorder import Recorder
 from fire_tracking.pipeline import Assessment, Pipeline
 from fire_tracking.pose.buffer import PoseState
 from fire_tracking.settings import Settings
-from fire_tracking.topics import MAP_PERIOD_S, TYPES
+from fire_tracking.topics import TYPES
 
 QOS = {
     "fire/tracks": 10,
@@ -45,8 +47,8 @@ QOS = {
     "fire/map": LATCHED,
     "fire/alerts": QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
 }
-MAP_PERIOD_NS = round(MAP_PERIOD_S * NS_PER_S)
-MARKS = {1: {"out": True}, 2: {"vetoed": True}, 3: {"vetoed": False}}
+# Made even while nobody listens, for whoever subscribes later.
+ALWAYS = ("fire/tracks", "fire/map", "fire/alerts")
 
 
 class TrackingNode(FireNode):
@@ -57,18 +59,18 @@ class TrackingNode(FireNode):
         self.settings = settings = self.read_settings(Settings, strict=True)
         run_id = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(2)}"
         poses, known = pose_buffer(settings.pose, live=True), surroundings(settings)
-        self.keeper = Keeper(settings, self.get_namespace().strip("/"), run_id)
-        self.pipeline = Pipeline(settings, poses, self.keeper.with_stored(known))
+        self.recorder = Recorder(settings, self.get_namespace().strip("/"), run_id)
+        self.pipeline = Pipeline(settings, poses, self.recorder.with_stored(known))
         self.pose_input = PoseInput(self, poses, settings.camera.topic)
-        self.outputs = Outputs(make, self.pipeline.ground, run_id, self.keeper.map_id)
+        self.outputs = Outputs(make, run_id, self.recorder.map_id)
         self.topics = {
             t: self.create_publisher(message_class(TYPES[t]), t, qos) for t, qos in QOS.items()
         }
-        self.display = Display(self, self.pipeline.ground)
+        self.display = Display(self, self.pipeline.localizer.terrain)
         self.create_service(MarkFire, "fire/mark", self._mark)
         self.lock, self.pulse = threading.Lock(), Pulse()
         self.last: Assessment | None = None
-        self.latency_ms, self.dropped, self._mapped_ns = 0.0, 0, 0
+        self.latency_ms, self.frames = 0.0, 0
         self.checks |= {
             "tracker": self._tracker_health,
             "pose": self._pose_health,
@@ -84,57 +86,58 @@ class TrackingNode(FireNode):
                 with self.lock:
                     self.process(*observed)
 
-        self.keeper.attach(self.pipeline)
+        self.recorder.start(self.pipeline.poses)
         self.repeat(work)
 
     def process(self, observation: Observation, frame_id: str, dropped: tuple[int, int]) -> None:
-        assessment, stamp_ns = self.pipeline.assess(observation), observation.stamp_ns
-        self.outputs.begin(assessment, frame_id, dropped)
+        assessment = self.pipeline.assess(observation)
         fresh = not (self.last and self.last.observation is assessment.observation)
-        # A new fire's id is kept before it is told; nothing else waits for the disk.
-        if assessment.changes.alerts:
-            self.keeper.add(assessment)
-        self.topics["fire/tracks"].publish(self.outputs.tracks())
-        self.latency_ms += 0.1 * ((self.now_ns() - stamp_ns) / 1e6 - self.latency_ms)
-        self.last, self.dropped = assessment, dropped[0]
+        self.frames += fresh
+        self.last = assessment = replace(
+            assessment,
+            number=self.frames,
+            frame_id=frame_id,
+            dropped=dropped,
+            picture_bgr=observation.image_bgr,
+        )
+        if fresh:
+            self.recorder.write(assessment)
+        self._publish(assessment, QOS)
+        self.latency_ms += 0.1 * ((self.now_ns() - observation.stamp_ns) / 1e6 - self.latency_ms)
         self.pulse.beat()
-        for topic, message in (
-            ("fire/suppression_targets", self.outputs.targets),
-            ("fire/fronts", self.outputs.fronts),
-        ):
-            if self.topics[topic].get_subscription_count():
-                self.topics[topic].publish(message())
-        for alert in self.outputs.alerts():
-            self.topics["fire/alerts"].publish(alert)
-        if assessment.changes.alerts or abs(stamp_ns - self._mapped_ns) >= MAP_PERIOD_NS:
-            self._mapped_ns = stamp_ns
-            self.topics["fire/map"].publish(self.outputs.map())
-        self.display.show(assessment, frame_id)
-        if fresh and not assessment.changes.alerts:
-            self.keeper.add(assessment)
+        self.display.show(assessment)
 
     def end(self) -> None:
         super().end()
-        self.keeper.close(
-            {
-                "frames_dropped": self.dropped,
-                "stage_ms": self.pipeline.stopwatch.ms_per_frame(self.pulse.count),
-            }
-        )
+        facts = {
+            "frames_dropped": self.last.dropped[0] if self.last else 0,
+            "stage_ms": self.pipeline.stopwatch.ms_per_frame(self.pulse.count),
+        }
+        self.recorder.close(self.pipeline.finish(), self.pipeline.notes(), facts)
+
+    def _publish(self, assessment: Assessment, topics: Container[str]) -> None:
+        for topic, made in self.outputs.due(assessment):
+            if topic in topics and (topic in ALWAYS or self.topics[topic].get_subscription_count()):
+                self.topics[topic].publish(made())
 
     def _mark(self, request: Any, response: Any) -> Any:
         with self.lock:
-            if request.action not in MARKS:
+            if request.action not in list(Action):
                 response.message = f"{request.action} is not an action"
-            elif request.fire_id not in self.pipeline.ground.map.fires:
+            elif not self.last or request.fire_id not in self.last.snapshot.fires:
                 response.message = f"fire {request.fire_id} is not on the map"
             else:
-                self.pipeline.ground.mark(request.fire_id, **MARKS[request.action])
-                self.keeper.save_map(wait=True)
-                self.topics["fire/suppression_targets"].publish(self.outputs.targets())
-                self.topics["fire/map"].publish(self.outputs.map())
+                command = OperatorCommand(request.fire_id, Action(request.action))
+                changed = replace(self.last, snapshot=self.pipeline.command(command), urgent=True)
+                self.recorder.write_map(changed)
+                self._publish(changed, ("fire/suppression_targets", "fire/map"))
                 response.success = True
         return response
+
+    def _snapshot(self) -> MapSnapshot:
+        if self.last:
+            return self.last.snapshot
+        return MapSnapshot(exclusions=self.pipeline.mapper.exclusions)
 
     def _tracker_health(self) -> Health:
         times_ms = {
@@ -151,11 +154,15 @@ class TrackingNode(FireNode):
         return OK, "tracking", figures
 
     def _pose_health(self) -> Health:
-        last, ground = self.last, self.pipeline.ground
+        last, snapshot, dem_trouble = (
+            self.last,
+            self._snapshot(),
+            self.pipeline.localizer.dem_trouble,
+        )
         figures = {
             "source": self.pose_input.source,
-            "resets": ground.resets,
-            "fires": len(ground.map.fires),
+            "resets": snapshot.resets,
+            "fires": len(snapshot.fires),
         }
         if last is None or self.pose_input.source == "none":
             return OK, "not needed yet" if last is None else "not used", figures
@@ -163,20 +170,18 @@ class TrackingNode(FireNode):
             return WARN, f"{last.pose_detail}; {self.pose_input.advice()}", figures
         if last.pose_state != PoseState.OK:
             return WARN, last.pose_detail, figures
-        if ground.origin is None:
+        if snapshot.origin is None:
             return WARN, "no geographic origin: positions are local", figures
-        return (
-            (WARN, ground.dem_trouble, figures) if ground.dem_trouble else (OK, "locating", figures)
-        )
+        return (WARN, dem_trouble, figures) if dem_trouble else (OK, "locating", figures)
 
     def _exclusions_health(self) -> Health:
-        ground = self.pipeline.ground
-        troubled = ERROR if ground.origin else WARN
-        return troubled if ground.exclusions.trouble else OK, ground.exclusions.summary, {}
+        snapshot = self._snapshot()
+        troubled = ERROR if snapshot.origin else WARN
+        return troubled if snapshot.exclusions.trouble else OK, snapshot.exclusions.summary, {}
 
     def _disk_health(self) -> Health:
         troubles = "; ".join(
-            f"{what} not written: {why}" for what, why in list(self.keeper.troubles.items())
+            f"{what} not written: {why}" for what, why in self.recorder.troubles.items()
         )
         return (ERROR, troubles, {}) if troubles else (OK, "writing", {})
 

@@ -14,7 +14,6 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from fire_perception.errors import InputError
 from fire_perception.messages import camera_info_topic, header_message, jpeg_message
-from fire_tracking.mapping.ground import Ground
 from fire_tracking.messages.conversions import Outputs, camera_info_message, camera_pose_message
 from fire_tracking.pipeline import Assessment
 
@@ -87,14 +86,13 @@ def _as_os_error(path: Path) -> Iterator[None]:
 class ResultMessages:
     """A frame's results, with the reduced picture and the pose, which are enough to replay it."""
 
-    def __init__(self, ground: Ground, run_id: str, map_id: str) -> None:
-        self.outputs = Outputs(make, ground, run_id, map_id)
+    def __init__(self, run_id: str, map_id: str) -> None:
+        self.outputs = Outputs(make, run_id, map_id)
 
     def of(self, assessment: Assessment) -> list[tuple[str, Any]]:
-        outputs, observation, pose = self.outputs, assessment.observation, assessment.pose
-        outputs.begin(assessment, "camera_optical")
+        observation, pose = assessment.observation, assessment.pose
         stamp_ns, image = observation.stamp_ns, observation.image_bgr
-        header, messages = header_message(make, stamp_ns, outputs.frame_id), []
+        header, messages = header_message(make, stamp_ns, assessment.frame_id), []
         if pose:
             messages.append(
                 (camera_info_topic(IMAGE_TOPIC), camera_info_message(make, header, pose.lens))
@@ -104,21 +102,16 @@ class ResultMessages:
             )
         if image is not None:
             messages.append((IMAGE_TOPIC, jpeg_message(make, header, image)))
-        messages += [
-            ("/fire/tracks", outputs.tracks()),
-            ("/fire/suppression_targets", outputs.targets()),
-        ]
-        messages += [("/fire/alerts", alert) for alert in outputs.alerts()]
-        if assessment.changes.updated:
-            messages += [("/fire/map", outputs.map()), ("/fire/fronts", outputs.fronts())]
-        return messages
+        return messages + [(f"/{topic}", made()) for topic, made in self.outputs.due(assessment)]
 
 
-class ResultBag(BagWriter):
-    def __init__(self, path: Path, ground: Ground, run_id: str, map_id: str) -> None:
-        super().__init__(path, mcap=False)
-        self.messages = ResultMessages(ground, run_id, map_id)
+class ResultBag:
+    def __init__(self, path: Path, run_id: str, map_id: str) -> None:
+        self.bag, self.messages = BagWriter(path, mcap=False), ResultMessages(run_id, map_id)
 
-    def add(self, assessment: Assessment) -> None:
+    def write(self, assessment: Assessment) -> None:
         for topic, message in self.messages.of(assessment):
-            self.write(topic, assessment.observation.stamp_ns, message)
+            self.bag.write(topic, assessment.observation.stamp_ns, message)
+
+    def close(self) -> None:
+        self.bag.close()

@@ -2,6 +2,7 @@
 most.
 """
 
+import itertools
 import logging
 import os
 from pathlib import Path
@@ -12,7 +13,6 @@ from pydantic import BaseModel, ValidationError
 from fire_perception.errors import InputError
 from fire_tracking.mapping import site
 from fire_tracking.mapping.coverage import Cell
-from fire_tracking.mapping.ground import Ground
 
 log = logging.getLogger("firetrack")
 
@@ -23,6 +23,7 @@ COMPACT_BYTES = 8 << 20
 class Entry(BaseModel):
     format: Literal[1] = 1
     map_id: str
+    time_s: float = 0.0
     last_fire_id: int = 0
     fires: list[site.StoredFire] = []
     # Ids that joined an older fire.
@@ -48,8 +49,10 @@ class Journal:
         self.path, self.map_id, self.last_fire_id = path, run_id, 0
         self.fires: dict[int, site.StoredFire] = {}
         self.seen_cells: set[Cell] = set()
-        self._added_bytes = 0
+        self.time_s = 0.0
         lines = path.read_bytes().splitlines() if path.exists() else []
+        # Compacting leaves one line, so the others have been added since, by any number of runs.
+        self._added_bytes = sum(map(len, lines[1:]))
         for number, line in enumerate(lines, 1):
             try:
                 self._apply(Entry.model_validate_json(line or b"-"))
@@ -59,30 +62,26 @@ class Journal:
                 if line:
                     log.warning("%s: line %d is damaged and is passed over", path, number)
 
-    def entry_for(self, ground: Ground, changed: set[int], merged: set[int]) -> Entry:
-        """Without an origin only the last id is kept: local places mean nothing to another
-        flight.
-        """
-        fires, origin = ground.map.fires, ground.origin
-        cells, ground.coverage.fresh = ground.coverage.fresh, []
-        return Entry(
-            map_id=self.map_id,
-            last_fire_id=ground.map.last_id,
-            fires=[site.stored(fires[i], origin) for i in changed if i in fires] if origin else [],
-            gone=sorted(merged - fires.keys()),
-            seen_cells=cells,
-        )
+    def archive(self, now_s: float) -> None:
+        """Drops old fires, and the seen ground of an old map, once a copy of it all is kept."""
+        old = [fire.id for fire in self.fires.values() if fire.is_old(now_s)]
+        old_map = bool(self.seen_cells) and now_s - self.time_s > site.ARCHIVE_S
+        if old or old_map:
+            folder = self.path.with_name("archive")
+            folder.mkdir(exist_ok=True)
+            names = (folder / f"map-{number}.jsonl" for number in itertools.count(1))
+            write_safely(next(name for name in names if not name.exists()), self._whole())
+            self._apply(Entry(map_id=self.map_id, gone=old))
+            if old_map:
+                self.seen_cells.clear()
+            self._compact()
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Entry) -> int:
+        """Gives the number of bytes that it added."""
         self._apply(entry)
         if self._added_bytes > COMPACT_BYTES:
-            fires, cells = list(self.fires.values()), sorted(self.seen_cells)
-            whole = Entry(
-                map_id=self.map_id, last_fire_id=self.last_fire_id, fires=fires, seen_cells=cells
-            )
-            write_safely(self.path, whole.model_dump_json())
-            self._added_bytes = 0
-            return
+            self._compact()
+            return 0
         # The line break goes first, to end whatever a crash left half written.
         line = f"\n{entry.model_dump_json()}".encode()
         # If this fails, the next call writes everything afresh.
@@ -92,9 +91,25 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
         self._added_bytes = added_bytes
+        return len(line)
+
+    def _compact(self) -> None:
+        write_safely(self.path, self._whole())
+        self._added_bytes = 0
+
+    def _whole(self) -> str:
+        return Entry(
+            map_id=self.map_id,
+            time_s=self.time_s,
+            last_fire_id=self.last_fire_id,
+            fires=list(self.fires.values()),
+            seen_cells=sorted(self.seen_cells),
+        ).model_dump_json()
 
     def _apply(self, entry: Entry) -> None:
         self.map_id, self.last_fire_id = entry.map_id, max(self.last_fire_id, entry.last_fire_id)
+        seen_s = (seat[-1] for fire in entry.fires for seat in fire.seats)
+        self.time_s = entry.time_s or max([self.time_s, *seen_s])
         for fire_id in entry.gone:
             self.fires.pop(fire_id, None)
         self.fires |= {fire.id: fire for fire in entry.fires}

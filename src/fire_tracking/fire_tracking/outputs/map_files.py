@@ -18,6 +18,7 @@ from fire_perception.boxes import Floats
 from fire_tracking.geometry.frames import Origin, compass_deg
 from fire_tracking.geometry.triangulation import ellipse_95
 from fire_tracking.mapping.fire import Fire, Front, Motion
+from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.mapping.zones import Zone
 
 KML_COLOURS = {
@@ -44,6 +45,7 @@ CSV_COLUMNS = (
     "spread_heading_deg",
     "spot_fire_of",
     "declared_out",
+    "vetoed",
 )
 
 
@@ -58,7 +60,7 @@ class Feature:
 def fire_properties(
     fire: Fire, front: Front | None, origin: Origin, start_s: float
 ) -> dict[str, Any]:
-    longitude, latitude = origin.to_lonlat(fire.place).round(7).tolist()
+    longitude, latitude = origin.to_lonlat(fire.position).round(7).tolist()
     spread = front.spread if front else None
     spreading = spread if spread and spread.motion == Motion.SPREADING else None
     way = spreading and (math.cos(spreading.direction_rad), math.sin(spreading.direction_rad))
@@ -69,7 +71,7 @@ def fire_properties(
         "longitude": longitude,
         "altitude_amsl_m": None
         if origin.amsl_m is None
-        else round(origin.to_amsl(float(fire.place[2])), 1),
+        else round(origin.to_amsl(float(fire.position[2])), 1),
         "error_95_m": round(ellipse_95(fire.covariance)[0], 1),
         "radius_m": round(fire.radius_m, 1),
         "area_m2": round(front.outline.area) if front else None,
@@ -80,19 +82,20 @@ def fire_properties(
         "spread_heading_deg": way and round(compass_deg(*way)),
         "spot_fire_of": front.spot_of or None if front else None,
         "declared_out": fire.out,
+        "vetoed": fire.vetoed,
     }
 
 
 def map_features(
-    fires: Iterable[Fire],
-    fronts: dict[int, Front],
+    snapshot: MapSnapshot,
     origin: Origin,
     start_s: float = 0.0,
     path_lonlat: Floats | None = None,
 ) -> list[Feature]:
     points, shapes = [], []
-    for fire in sorted(fires, key=lambda fire: fire.id):
-        front = fronts.get(fire.id)
+    # Without its own origin, a map's positions are local.
+    for fire in sorted(snapshot.fires.values(), key=lambda f: f.id) if snapshot.origin else ():
+        front = snapshot.fronts.get(fire.id)
         properties = fire_properties(fire, front, origin, start_s)
         points.append(
             Feature(shapely.Point(properties["longitude"], properties["latitude"]), properties)

@@ -7,15 +7,16 @@ from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 
 from fire_perception.frame import fitted, size_of
 from fire_perception.observation import Kind
 from fire_tracking.geometry.frames import Origin
-from fire_tracking.mapping.ground import Ground
+from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.outputs.drawing import COLOURS_BGR
 from fire_tracking.outputs.map_files import Feature
 from fire_tracking.outputs.report_map import map_svg
-from fire_tracking.outputs.story import Sighting, Story
+from fire_tracking.outputs.run_summary import Appearance, RunSummary
 
 MAX_FIRE_CARDS, MAX_TRACK_CARDS = 200, 12
 CAUTION = (
@@ -33,9 +34,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def finding(story: Story, ground: Ground) -> str:
+def finding(run: RunSummary, snapshot: MapSnapshot) -> str:
     """What was found, and how much could not be assessed."""
-    found, blind = _found(story, ground), sum(story.blind.values()) / max(story.frames, 1)
+    found, blind = _found(run, snapshot), sum(run.blind.values()) / max(run.frames, 1)
     unassessed = f"{blind:.0%} of the frames could not be assessed"
     if found:
         return f"{found} {unassessed}." if blind >= 0.01 else found
@@ -46,15 +47,15 @@ def finding(story: Story, ground: Ground) -> str:
     return "No flame or smoke was seen" + (f", but {unassessed}." if blind >= 0.01 else ".")
 
 
-def _found(story: Story, ground: Ground) -> str:
-    kinds = [fire.kind for fire in ground.map.fires.values()]
-    flame, smoke = (story.frames_with[kind] / max(story.frames, 1) for kind in Kind)
+def _found(run: RunSummary, snapshot: MapSnapshot) -> str:
+    kinds = [fire.kind for fire in snapshot.fires.values()]
+    flame, smoke = (run.frames_with[kind] / max(run.frames, 1) for kind in Kind)
     if kinds:
         nouns = {Kind.FIRE: "fire", Kind.SMOKE: "smoke origin"}
         located = " and ".join(
             counted(kinds.count(kind), noun) for kind, noun in nouns.items() if kind in kinds
         )
-        spreading = sum(front.head is not None for front in ground.current_fronts())
+        spreading = sum(front.head is not None for front in snapshot.fronts.values())
         return f"{located} located{f', {spreading} of them spreading' * bool(spreading)}."
     if flame or smoke:
         shares = [
@@ -67,22 +68,27 @@ def _found(story: Story, ground: Ground) -> str:
 
 
 def report_html(
-    name: str, story: Story, ground: Ground, features: list[Feature], notes: list[str]
+    name: str,
+    run: RunSummary,
+    snapshot: MapSnapshot,
+    features: list[Feature],
+    notes: list[str],
+    seen_lonlat: shapely.Geometry,
 ) -> str:
-    origin = ground.origin or (Origin(*story.path[0][::-1].tolist()) if story.path else None)
+    origin = snapshot.origin or (Origin(*run.path[0][::-1].tolist()) if run.path else None)
     fires = [feature.properties for feature in features if "id" in feature.properties]
-    longest = sorted(story.tracks.items(), key=lambda item: (item[1].kind, -item[1].frames))[
+    longest = sorted(run.tracks.items(), key=lambda item: (item[1].kind, -item[1].frames))[
         :MAX_TRACK_CARDS
     ]
     sections = {
-        "Map": map_svg(ground, origin, np.array(story.path))
-        if origin and (story.path or fires)
+        "Map": map_svg(snapshot, origin, np.array(run.path), seen_lonlat)
+        if origin and (run.path or fires)
         else "",
         "Fires": _cards(
-            [_fire_card(fire, story.fires.get(fire["id"])) for fire in fires[:MAX_FIRE_CARDS]]
+            [_fire_card(fire, run.fires.get(fire["id"])) for fire in fires[:MAX_FIRE_CARDS]]
         ),
         "Longest sightings": "" if fires else _cards([_track_card(*item) for item in longest]),
-        "Timeline": _timeline(story),
+        "Timeline": _timeline(run),
         "About the input": f"<ul>{''.join(f'<li>{escape(note)}</li>' for note in notes)}</ul>"
         * bool(notes),
     }
@@ -91,9 +97,9 @@ def report_html(
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         "<title>FireTrack: "
         f"{escape(name)}</title><style>{Path(__file__).with_suffix('.css').read_text()}</style>"
-        f'<p class="source">{escape(name)} · {counted(story.frames, "frame")} · '
-        f"{clock(story.seconds)}</p>"
-        f"<h1>{finding(story, ground)}</h1>"
+        f'<p class="source">{escape(name)} · {counted(run.frames, "frame")} · '
+        f"{clock(run.seconds)}</p>"
+        f"<h1>{finding(run, snapshot)}</h1>"
         + "".join(f"<h2>{title}</h2>{body}" for title, body in sections.items() if body)
         + f"<footer>{CAUTION}</footer></html>\n"
     )
@@ -103,21 +109,21 @@ def _cards(cards: list[str]) -> str:
     return f'<div class="cards">{"".join(cards)}</div>' * bool(cards)
 
 
-def _card(title: str, sighting: Sighting | None, lines: list[str]) -> str:
+def _card(title: str, appearance: Appearance | None, lines: list[str]) -> str:
     picture = ""
     if (
-        sighting
-        and sighting.crop_bgr is not None
-        and sighting.box_px is not None
-        and sighting.crop_bgr.size
+        appearance
+        and appearance.crop_bgr is not None
+        and appearance.box_px is not None
+        and appearance.crop_bgr.size
     ):
-        size_wh = fitted(size_of(sighting.crop_bgr), (320, 240))
-        image = cv2.resize(sighting.crop_bgr, size_wh, interpolation=cv2.INTER_CUBIC)
+        size_wh = fitted(size_of(appearance.crop_bgr), (320, 240))
+        image = cv2.resize(appearance.crop_bgr, size_wh, interpolation=cv2.INTER_CUBIC)
         left, top, right, bottom = (
-            (sighting.box_px * size_wh[0] / sighting.crop_bgr.shape[1]).astype(int).tolist()
+            (appearance.box_px * size_wh[0] / appearance.crop_bgr.shape[1]).astype(int).tolist()
         )
         cv2.rectangle(
-            image, (left - 3, top - 3), (right + 3, bottom + 3), COLOURS_BGR[sighting.kind], 1
+            image, (left - 3, top - 3), (right + 3, bottom + 3), COLOURS_BGR[appearance.kind], 1
         )
         data = base64.b64encode(
             cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
@@ -127,7 +133,7 @@ def _card(title: str, sighting: Sighting | None, lines: list[str]) -> str:
     return f'<div class="card">{picture}<div><h3>{title}</h3>{text}</div></div>'
 
 
-def _fire_card(fire: dict[str, Any], sighting: Sighting | None) -> str:
+def _fire_card(fire: dict[str, Any], appearance: Appearance | None) -> str:
     lines = [
         f"<b>{fire['latitude']:.6f}, {fire['longitude']:.6f}</b> ± {fire['error_95_m']:.0f} m",
         f"Seen from {clock(fire['first_seen_s'])} to {clock(fire['last_seen_s'])}",
@@ -138,20 +144,22 @@ def _fire_card(fire: dict[str, Any], sighting: Sighting | None) -> str:
         lines.append(f"About {fire['area_m2']} m²{motion}")
     if fire["spot_fire_of"]:
         lines.append(f"A spot fire ahead of fire {fire['spot_fire_of']}")
-    return _card(f"{fire['kind'].replace('_', ' ').capitalize()} {fire['id']}", sighting, lines)
+    return _card(f"{fire['kind'].replace('_', ' ').capitalize()} {fire['id']}", appearance, lines)
 
 
-def _track_card(track_id: int, sighting: Sighting) -> str:
-    lines = [f"Seen from {clock(sighting.first_s)} to {clock(sighting.last_s)}"]
-    if sighting.aircraft_lonlat is not None:
+def _track_card(track_id: int, appearance: Appearance) -> str:
+    lines = [f"Seen from {clock(appearance.first_s)} to {clock(appearance.last_s)}"]
+    if appearance.aircraft_lonlat is not None:
         lines.append(
-            "The aircraft, not the fire, was at {1:.6f}, {0:.6f}".format(*sighting.aircraft_lonlat)
+            "The aircraft, not the fire, was at {1:.6f}, {0:.6f}".format(
+                *appearance.aircraft_lonlat
+            )
         )
-    return _card(f"{'Smoke' if sighting.kind else 'Flame'} track {track_id}", sighting, lines)
+    return _card(f"{'Smoke' if appearance.kind else 'Flame'} track {track_id}", appearance, lines)
 
 
-def _timeline(story: Story) -> str:
-    bins = story.bins[: int(story.seconds / story.bin_s) + 1]
+def _timeline(run: RunSummary) -> str:
+    bins = run.bins[: int(run.seconds / run.bin_s) + 1]
     (filled,) = bins[:, 0].nonzero()
     # Between two frames, the picture is taken to be as in the earlier.
     widths, rows = np.diff(filled, append=len(bins)), []
@@ -168,7 +176,7 @@ def _timeline(story: Story) -> str:
                 f'<span>{label}</span><svg viewBox="0 0 {len(bins)} 1" '
                 f'preserveAspectRatio="none"><path class="{style}" d="{bars}"/></svg>'
             )
-    ends = "".join(f"<span>{clock(story.seconds * share)}</span>" for share in (0, 0.5, 1))
+    ends = "".join(f"<span>{clock(run.seconds * share)}</span>" for share in (0, 0.5, 1))
     return (
         f'<div class="timeline">{"".join(rows)}<span></span><span class="ends">{ends}</span></div>'
     )

@@ -8,7 +8,7 @@ import shapely
 from fire_perception.boxes import Floats
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.triangulation import ellipse_95
-from fire_tracking.mapping.ground import Ground
+from fire_tracking.mapping.snapshot import MapSnapshot
 
 SIZE = np.array([900, 640])
 MAX_LABELS = 100
@@ -20,18 +20,20 @@ KEY = (
 )
 
 
-def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
-    fires, fronts = ground.map.fires.values(), ground.current_fronts()
+def map_svg(
+    snapshot: MapSnapshot, origin: Origin, path_lonlat: Floats, seen_lonlat: shapely.Geometry
+) -> str:
+    fires, fronts = snapshot.fires.values(), snapshot.fronts.values()
     path = origin.to_map(path_lonlat) if len(path_lonlat) else np.empty((0, 2))
     reaches = [
-        fire.place[:2] + side * (fire.radius_m + ellipse_95(fire.covariance)[0])
+        fire.position[:2] + side * (fire.radius_m + ellipse_95(fire.covariance)[0])
         for fire in fires
         for side in (-1, 1)
     ]
     points = np.vstack(
         [path, *reaches, *(shapely.get_coordinates(front.forecast) for front in fronts)]
     )
-    zones = [zone.area for zone in ground.exclusions.zones]
+    zones = [zone.area for zone in snapshot.exclusions.zones]
     around = shapely.box(*points.min(0) - ZONE_MARGIN_M, *points.max(0) + ZONE_MARGIN_M)
     points = np.vstack([points, shapely.get_coordinates(shapely.intersection(zones, around))])
     middle = (points.min(0) + points.max(0)) / 2
@@ -46,7 +48,7 @@ def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
         )
         return f'<path class="{style}" d="{"".join(moves)}"/>'
 
-    seen = shapely.get_parts(shapely.transform(ground.coverage.shape_lonlat(), origin.to_map))
+    seen = shapely.get_parts(shapely.transform(seen_lonlat, origin.to_map))
     parts = [
         drawn("seen", *map(shapely.get_coordinates, shapely.get_rings(seen))),
         *(drawn("zone", *map(shapely.get_coordinates, shapely.get_rings(zone))) for zone in zones),
@@ -70,7 +72,7 @@ def map_svg(ground: Ground, origin: Origin, path_lonlat: Floats) -> str:
                 )
             )
     for fire in fires:
-        (x, y), (long_m, short_m, angle_rad) = at(fire.place), ellipse_95(fire.covariance)
+        (x, y), (long_m, short_m, angle_rad) = at(fire.position), ellipse_95(fire.covariance)
         parts.append(
             f'<g transform="translate({x:.1f} {y:.1f})">'
             f'<ellipse class="ellipse" rx="{long_m * per_m:.1f}" ry="{short_m * per_m:.1f}" '

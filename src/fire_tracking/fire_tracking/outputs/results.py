@@ -5,30 +5,32 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
 
 from fire_perception import boxes
-from fire_perception.boxes import Floats, Ints, Pixels
+from fire_perception.boxes import Floats, Ints
 from fire_perception.errors import InputError
 from fire_perception.observation import Kind
 from fire_perception.sources.address import is_live
 from fire_tracking.geometry.frames import Origin
+from fire_tracking.mapping.coverage import Cell, shape_lonlat
+from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.outputs import map_files
 from fire_tracking.outputs.disk_reserve import DiskReserve
 from fire_tracking.outputs.drawing import marked_up
 from fire_tracking.outputs.journal import write_safely
 from fire_tracking.outputs.manifest import MANIFEST_FILE, is_listed, write_manifest
 from fire_tracking.outputs.report import finding, report_html
-from fire_tracking.outputs.story import Story
+from fire_tracking.outputs.run_summary import RunSummary
+from fire_tracking.outputs.sink import Sink
 from fire_tracking.outputs.video_writer import VideoWriter
-from fire_tracking.pipeline import Assessment, Pipeline
-
-if TYPE_CHECKING:  # Its library is slow to load.
-    from fire_tracking.outputs.bag_writer import ResultBag
+from fire_tracking.pipeline import Assessment
+from fire_tracking.pose.buffer import PoseBuffer
 
 TRACK_FILES = {Kind.FIRE: "tracks.txt", Kind.SMOKE: "smoke.txt"}
 VIDEO_FILE, BAG_FOLDER = "video.mp4", "results_bag"
@@ -113,11 +115,23 @@ def _named(folder: Path, names: Iterable[str]) -> list[Path]:
     return [folder / name for name in names if os.path.lexists(folder / name)]
 
 
+class MarkedUpVideo:
+    def __init__(self, path: Path) -> None:
+        self.video = VideoWriter(path)
+
+    def write(self, assessment: Assessment) -> None:
+        if (picture_bgr := assessment.picture_bgr) is not None:
+            self.video.add(marked_up(picture_bgr, assessment), assessment.observation.stamp_ns)
+
+    def close(self) -> None:
+        self.video.close()
+
+
 class Results:
     """Tracks are written as they come, and everything else by `finish`."""
 
     def __init__(
-        self, folder: Path, name: str, pipeline: Pipeline, video: bool, bag: bool = False
+        self, folder: Path, name: str, poses: PoseBuffer, video: bool, bag: bool = False
     ) -> None:
         check_free(folder, video, bag)
         folder.mkdir(parents=True, exist_ok=True)
@@ -126,8 +140,7 @@ class Results:
         self.written += BAG_FILES if bag else []
         # Listed before they exist, so that what a killed run leaves can be replaced too.
         write_manifest(folder, self.written, finished=False)
-        self.folder, self.ground, self.story = folder, pipeline.ground, Story(pipeline.poses)
-        self.second_look = pipeline.second_look
+        self.folder, self.run = folder, RunSummary(poses)
         # A file's name need not be valid text.
         self.name = name.encode(errors="replace").decode()
         self.files = {
@@ -135,83 +148,87 @@ class Results:
         }
         self.reserve = DiskReserve(folder)
         # The video and the bag, by file name. If one cannot be written, the run goes on without it.
-        self.extras: dict[str, VideoWriter | ResultBag] = {}
+        self.extras: dict[str, Sink] = {}
         # For each that was cut short, a line that says why.
         self.troubles: dict[str, str] = {}
         if video:
-            self.extras[VIDEO_FILE] = VideoWriter(folder / VIDEO_FILE)
+            self.extras[VIDEO_FILE] = MarkedUpVideo(folder / VIDEO_FILE)
         if bag:
             from fire_tracking.outputs import bag_writer
 
             with self._guarded(BAG_FOLDER):
                 self.extras[BAG_FOLDER] = bag_writer.ResultBag(
-                    folder / BAG_FOLDER, self.ground, "offline", "offline"
+                    folder / BAG_FOLDER, "offline", "offline"
                 )
 
-    def add(self, number: int, assessment: Assessment, picture_bgr: Pixels | None) -> None:
-        self.story.add(assessment)
+    def write(self, assessment: Assessment) -> None:
+        self.run.add(assessment)
         for name, extra in list(self.extras.items()):
             with self._guarded(name):
                 if self.reserve.rest_is_low:
                     raise OSError("the disk is nearly full")
-                if not isinstance(extra, VideoWriter):
-                    extra.add(assessment)
-                elif picture_bgr is not None:
-                    extra.add(marked_up(picture_bgr, assessment), assessment.observation.stamp_ns)
+                extra.write(assessment)
         tracks = assessment.tracks
         for kind, file in self.files.items():
             (rows,) = (tracks.shown & (tracks.kinds == kind)).nonzero()
             if len(rows):
                 text = mot_rows(
-                    number, tracks.ids[rows], tracks.xyxy_px[rows], tracks.scores[rows]
+                    assessment.number, tracks.ids[rows], tracks.xyxy_px[rows], tracks.scores[rows]
                 ).encode()
                 written = file.write(text)
                 if written < len(text):  # The disk is full. Half a row would spoil the file.
                     file.truncate(file.seek(-written, 1))
                     raise OSError(errno.ENOSPC, "no space left on device", file.name)
 
-    def finish(self, notes: list[str], facts: dict[str, Any]) -> dict[str, Any]:
-        """Gives the summary, which `write_summary` stores once the time taken is known."""
+    def close(self) -> None:
         for name in list(self.extras):
             self._close(name)
         for file in self.files.values():
             file.close()
         self.reserve.release()
+
+    def finish(
+        self,
+        final: Assessment | None,
+        notes: list[str],
+        facts: dict[str, Any],
+        earlier: Iterable[Cell] = (),
+    ) -> dict[str, Any]:
+        """After `close`. `earlier` is the ground that other flights saw.
+
+        Gives the summary, which `write_summary` stores once the time taken is known.
+        """
         notes = [*notes, *(f"{trouble}." for trouble in self.troubles.values())]
-        story, ground, features = self.story, self.ground, []
-        ground.flush()
-        story.picture_late_fires(ground.map)
-        path = np.array(story.path).reshape(-1, 2)
-        if origin := ground.origin or (Origin(*path[0, ::-1].tolist()) if len(path) else None):
-            fires = ground.map.fires.values() if ground.origin else []
-            features = map_files.map_features(
-                fires, ground.fronts.fronts, origin, story.start_s, path
-            ) + map_files.zone_features(ground.exclusions.zones, origin)
+        run, snapshot, features = self.run, final.snapshot if final else MapSnapshot(), []
+        if final:
+            run.picture_late_fires(final)
+        path = np.array(run.path).reshape(-1, 2)
+        if origin := snapshot.origin or (Origin(*path[0, ::-1].tolist()) if len(path) else None):
+            features = map_files.map_features(snapshot, origin, run.start_s, path)
+            features += map_files.zone_features(snapshot.exclusions.zones, origin)
             self._write("fires.geojson", map_files.as_geojson(features))
             self._write("fires.kml", map_files.as_kml(self.name, features))
             self._write("fires.csv", map_files.as_csv(features))
-        if not shapely.is_empty(seen := ground.coverage.shape_lonlat()):
+        if not shapely.is_empty(seen := shape_lonlat(chain(earlier, *snapshot.seen_cells))):
             self._write(
                 "seen.geojson",
                 map_files.as_geojson([map_files.Feature(seen, {"kind": "seen"})]),
             )
-        notes = [
-            note.encode(errors="replace").decode()
-            for note in (*notes, *story.notes(), *self.second_look.notes(), *ground.notes())
-        ]
-        self._write("report.html", report_html(self.name, story, ground, features, notes))
+        notes = [note.encode(errors="replace").decode() for note in (*notes, *run.notes())]
+        self._write("report.html", report_html(self.name, run, snapshot, features, notes, seen))
         return {
             "format": 1,
             "input": self.name,
-            "finding": finding(story, ground),
-            "frames": story.frames,
-            "frames_with_flame": story.frames_with[Kind.FIRE],
-            "frames_with_smoke": story.frames_with[Kind.SMOKE],
-            "frames_not_assessed": sum(story.blind.values()),
-            "flame_tracks": story.track_counts[Kind.FIRE],
-            "smoke_tracks": story.track_counts[Kind.SMOKE],
-            "virtual_boxes": story.virtual_boxes,
-            "fires": len(ground.map.fires),
+            "finding": finding(run, snapshot),
+            "frames": run.frames,
+            "frames_with_flame": run.frames_with[Kind.FIRE],
+            "frames_with_smoke": run.frames_with[Kind.SMOKE],
+            "frames_not_assessed": sum(run.blind.values()),
+            "flame_tracks": run.track_counts[Kind.FIRE],
+            "smoke_tracks": run.track_counts[Kind.SMOKE],
+            "virtual_boxes": run.virtual_boxes,
+            "fires": len(snapshot.fires),
+            "alerts": snapshot.alert_count,
             "notes": notes,
             **facts,
         }

@@ -20,9 +20,10 @@ from fire_tracking.devtools.simulator.settings import FlightSettings
 from fire_tracking.geometry import frames
 from fire_tracking.geometry.settings import GroundSettings
 from fire_tracking.geometry.triangulation import CHI2_95_2D
-from fire_tracking.localization.sightings import base_rays
+from fire_tracking.localization.localizer import Localizer
+from fire_tracking.localization.track_rays import base_rays
 from fire_tracking.mapping.fire import Fire, Motion
-from fire_tracking.mapping.ground import Ground, Surroundings
+from fire_tracking.mapping.mapper import Mapper, Surroundings
 from fire_tracking.mapping.settings import TargetSettings
 from fire_tracking.pose.buffer import CameraPose, Fix, PoseBuffer
 from fire_tracking.pose.settings import PoseSettings
@@ -85,29 +86,30 @@ class _Trial:
         for time_s, position, attitude in zip(told.times_s, told.positions, attitudes, strict=True):
             self.poses.positions.add(round(time_s * NS_PER_S), position, fix)
             self.poses.gimbals.add(round(time_s * NS_PER_S), attitude)
-        known = Surroundings(flight.elevation if with_dem else None)
-        self.ground = Ground(GroundSettings(), TargetSettings(), known)
+        self.localizer = Localizer(GroundSettings(), flight.elevation if with_dem else None)
+        self.mapper = Mapper(GroundSettings(), TargetSettings(), Surroundings())
         self.spots = flight.to_map(flight.blaze.spots)
 
     def run(self, tally: Tally) -> None:
         half_orbit_s = np.pi * self.flight.radius_m / SPEED_M_S
         *_, (time_s, pose, tracks) = self._fly(0, half_orbit_s)
-        self._score_places(tally, time_s, pose, tracks)
+        self._score_positions(tally, time_s, pose, tracks)
         list(self._fly(half_orbit_s, SPREAD_AT_S))
-        self.ground.flush()
+        self.mapper.add(*self.localizer.flush())
+        self.mapper.catch_up()
         self._score_fronts(tally)
         before = [self._nearest(spot) for spot in self.spots]
         *_, (_, _, tracks) = self._fly(SPREAD_AT_S + AWAY_S, SPREAD_AT_S + AWAY_S + BACK_S, 1000)
-        rows = self.ground.map.rows_of(tracks.ids)
+        rows = self.mapper.map.rows_of(tracks.ids)
         owners = self.flight.blaze.flames(0).fire_ids[tracks.ids - 1001]
         front = self.flight.blaze.outline(SPREAD_AT_S + AWAY_S + BACK_S)
         for number, (spot, fire) in enumerate(zip(self.spots, before, strict=True), 2):
             # A fire that the front has reached meanwhile is rightly part of it.
             apart = (
-                front.distance(shapely.Point(spot)) > self.ground.settings.link_m + SPOT_RADIUS_M
+                front.distance(shapely.Point(spot)) > self.mapper.settings.link_m + SPOT_RADIUS_M
             )
             if fire and apart and (own := rows[owners == number]).size:
-                tally.ids_kept.append(fire.id in self.ground.map.seats.fire_ids[own[own >= 0]])
+                tally.ids_kept.append(fire.id in self.mapper.map.seats.fire_ids[own[own >= 0]])
 
     def _fly(
         self, start_s: float, end_s: float, first_id: int = 0
@@ -126,26 +128,31 @@ class _Trial:
             tracks = Tracks(ids, 0 * ids, states, xyxy, ones, ones, ones, 0 * xyxy[:, :2])[inside]
             stamp_ns = round(time_s * NS_PER_S)
             pose = self.poses.at(stamp_ns, size_wh)
-            self.ground.update(Observation(stamp_ns, size_wh, Detections.none()), tracks, pose)
-            self.ground.take_changes()
+            observation = Observation(stamp_ns, size_wh, Detections.none())
+            for told in self.localizer.update(observation, tracks, pose):
+                self.mapper.add(told)
             yield time_s, pose, tracks
 
     def _nearest(self, spot: Floats) -> Fire | None:
-        apart = [(np.linalg.norm(f.place[:2] - spot), f.id) for f in self.ground.map.fires.values()]
+        apart = [
+            (np.linalg.norm(f.position[:2] - spot), f.id) for f in self.mapper.map.fires.values()
+        ]
         distance_m, fire_id = min(apart, default=(np.inf, 0))
-        return self.ground.map.fires[fire_id] if distance_m < FOUND_M else None
+        return self.mapper.map.fires[fire_id] if distance_m < FOUND_M else None
 
-    def _score_places(self, tally: Tally, time_s: float, pose: CameraPose, tracks: Tracks) -> None:
+    def _score_positions(
+        self, tally: Tally, time_s: float, pose: CameraPose, tracks: Tracks
+    ) -> None:
         offset = (pose.position - self.flight.to_map(self.flight.truth_at(time_s)[0]))[:2]
         for spot in self.spots:
             fire = self._nearest(spot)
-            error = fire.place[:2] - spot if fire else np.array([FOUND_M, 0])
+            error = fire.position[:2] - spot if fire else np.array([FOUND_M, 0])
             tally.errors_m.append(float(np.linalg.norm(error)))
             tally.net_errors_m.append(float(np.linalg.norm(error - offset)))
             sigmas2 = error @ np.linalg.solve(fire.covariance[:2, :2], error) if fire else np.inf
             tally.in_ellipse.append(bool(sigmas2 <= CHI2_95_2D))
         owners = self.flight.blaze.flames(time_s).fire_ids[tracks.ids - 1]
-        hits, _ = self.ground.single_rays(pose, base_rays(pose, tracks.xyxy_px)[0])
+        hits, _ = self.localizer.single_rays(pose, base_rays(pose, tracks.xyxy_px)[0])
         for number, spot in enumerate(self.spots, 2):
             if (owners == number).any():
                 error = hits[owners == number, :2].mean(0) - spot
@@ -153,7 +160,7 @@ class _Trial:
                 tally.net_single_ray_errors_m.append(float(np.linalg.norm(error - offset)))
 
     def _score_fronts(self, tally: Tally) -> None:
-        blaze, fronts = self.flight.blaze, self.ground.fronts.fronts
+        blaze, fronts = self.flight.blaze, self.mapper.fronts.fronts
         for fire in filter(None, map(self._nearest, self.spots)):
             tally.still.append(fronts[fire.id].spread.motion == Motion.STILL)
         outline = blaze.outline(SPREAD_AT_S)

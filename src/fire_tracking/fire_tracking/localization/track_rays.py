@@ -9,10 +9,11 @@ from fire_perception.boxes import Floats, Ints
 from fire_tracking.columns import Columns
 from fire_tracking.geometry.lens import unit
 from fire_tracking.pose.buffer import CameraPose
+from fire_tracking.tracker.tracks import Tracks
 
 
 @dataclass
-class Sightings(Columns):
+class TrackRays(Columns):
     """One row for each track: what it showed over a short time, averaged."""
 
     track_ids: Ints
@@ -24,6 +25,11 @@ class Sightings(Columns):
     # How long it was really seen, and when last.
     seen_s: Floats
     last_s: Floats
+
+    @classmethod
+    def none(cls) -> "TrackRays":
+        ids, points, values = np.empty(0, int), np.empty((0, 3)), np.empty(0)
+        return cls(ids, ids, points, points, values, values, values)
 
 
 def base_rays(pose: CameraPose, xyxy_px: Floats) -> tuple[Floats, Floats]:
@@ -50,31 +56,33 @@ class Window:
     """Gathers the frames of a fraction of a second, which share most of their error."""
 
     def __init__(self) -> None:
-        self.frames: list[Floats] = []
+        self.frames: list[TrackRays] = []
 
     def add(
         self,
-        ids: Ints,
-        kinds: Ints,
+        tracks: Tracks,
         pose: CameraPose,
         rays: Floats,
         widths: Floats,
         seen_s: Floats,
         now_s: float,
     ) -> None:
-        rows = np.empty((len(ids), 11))
-        rows[:, 0], rows[:, 1], rows[:, 2:5], rows[:, 5:8] = ids, kinds, pose.position, rays
-        rows[:, 8], rows[:, 9], rows[:, 10] = widths, seen_s, now_s
-        self.frames.append(rows)
+        cameras, last_s = np.broadcast_to(pose.position, rays.shape), np.full(len(rays), now_s)
+        self.frames.append(
+            TrackRays(tracks.ids, tracks.kinds, cameras, rays, widths, seen_s, last_s)
+        )
 
-    def close(self) -> Sightings:
-        rows, self.frames = np.concatenate([np.empty((0, 11)), *self.frames]), []
-        ids, group, counts = np.unique(rows[:, 0], return_inverse=True, return_counts=True)
-        sums, last_s = np.zeros((len(ids), 11)), np.full(len(ids), -np.inf)
-        np.add.at(sums, group, rows)
-        np.maximum.at(last_s, group, rows[:, 10])
-        mean = sums / counts[:, None]
-        kinds = mean[:, 1].astype(int)
-        return Sightings(
-            ids.astype(int), kinds, mean[:, 2:5], unit(mean[:, 5:8]), mean[:, 8], sums[:, 9], last_s
+    def close(self) -> TrackRays:
+        rows, self.frames = TrackRays.none().joined(*self.frames), []
+        ids, first = np.unique(rows.track_ids, return_index=True)
+        own = rows.track_ids == ids[:, None]
+        mean = own / own.sum(1, keepdims=True)
+        return TrackRays(
+            ids,
+            rows.kinds[first],
+            mean @ rows.cameras,
+            unit(mean @ rows.rays),
+            mean @ rows.half_widths_rad,
+            own @ rows.seen_s,
+            np.where(own, rows.last_s, -np.inf).max(1, initial=-np.inf),
         )

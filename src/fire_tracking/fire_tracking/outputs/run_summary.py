@@ -9,17 +9,16 @@ from fire_perception import boxes
 from fire_perception.boxes import Floats, Pixels
 from fire_perception.frame import NS_PER_S, size_of
 from fire_perception.observation import Kind, Sight
-from fire_tracking.mapping.fire_map import FireMap
 from fire_tracking.pipeline import Assessment
 from fire_tracking.pose.buffer import PoseBuffer
 from fire_tracking.tracker.tracks import State
 
-MAX_BINS, MAX_PATH_POINTS, MAX_SIGHTINGS = 400, 4000, 200
+MAX_BINS, MAX_PATH_POINTS, MAX_APPEARANCES = 400, 4000, 200
 CROP_WH = (160, 120)
 
 
 @dataclass
-class Sighting:
+class Appearance:
     """A track, or a fire, and its best picture."""
 
     kind: Kind
@@ -32,7 +31,7 @@ class Sighting:
     aircraft_lonlat: Floats | None = None
 
 
-class Story:
+class RunSummary:
     def __init__(self, poses: PoseBuffer) -> None:
         self.poses = poses
         self.frames, self.start_s, self.seconds, self._last_s = 0, 0.0, 0.0, 0.0
@@ -46,8 +45,8 @@ class Story:
         self.bins, self.bin_s = np.zeros((MAX_BINS, 4), int), 1 / 64
         self.path: list[Floats] = []
         self._path_step_s, self._path_due_s = 0.25, 0.0
-        self.tracks: dict[int, Sighting] = {}
-        self.fires: dict[int, Sighting] = {}
+        self.tracks: dict[int, Appearance] = {}
+        self.fires: dict[int, Appearance] = {}
 
     def add(self, assessment: Assessment) -> None:
         observation, tracks = assessment.observation, assessment.tracks
@@ -78,9 +77,9 @@ class Story:
         )
         if self.seconds >= self._path_due_s:
             self._extend_path(observation.stamp_ns)
-        for gone, kept in assessment.changes.merged.items():
-            if gone in self.fires:
-                self.fires.setdefault(kept, self.fires.pop(gone))
+        merged = assessment.snapshot.merged
+        for gone in merged.keys() & self.fires.keys():
+            self.fires.setdefault(merged[gone], self.fires.pop(gone))
         self._counted &= set(tracks.ids.tolist())
         for row in np.flatnonzero(tracks.states == State.ACTIVE).tolist():
             track_id, kind = int(tracks.ids[row]), Kind(tracks.kinds[row])
@@ -91,12 +90,11 @@ class Story:
             if fire_id := int(assessment.located.fire_ids[row]):
                 self._note(self.fires, fire_id, assessment, row)
 
-    def picture_late_fires(self, fire_map: FireMap) -> None:
+    def picture_late_fires(self, final: Assessment) -> None:
         """A fire that the last frames confirmed takes the picture of its track."""
-        rows = fire_map.rows_of(np.array(list(self.tracks), int))
-        for sighting, row in zip(self.tracks.values(), rows, strict=True):
-            if row >= 0:
-                self.fires.setdefault(int(fire_map.seats.fire_ids[row]), sighting)
+        for track_id, fire_id in zip(final.tracks.ids, final.located.fire_ids, strict=True):
+            if fire_id and track_id in self.tracks:
+                self.fires.setdefault(int(fire_id), self.tracks[track_id])
 
     def _extend_path(self, stamp_ns: int) -> None:
         self._path_due_s = self.seconds + self._path_step_s
@@ -105,20 +103,22 @@ class Story:
         if len(self.path) > MAX_PATH_POINTS:
             self.path, self._path_step_s = self.path[::2], 2 * self._path_step_s
 
-    def _note(self, known: dict[int, Sighting], key: int, assessment: Assessment, row: int) -> None:
+    def _note(
+        self, known: dict[int, Appearance], key: int, assessment: Assessment, row: int
+    ) -> None:
         tracks, observation = assessment.tracks, assessment.observation
         if key not in known:
-            if len(known) >= 2 * MAX_SIGHTINGS:  # The briefest of those that are over make room.
+            if len(known) >= 2 * MAX_APPEARANCES:  # The briefest of those that are over make room.
                 ranked = sorted(
                     known, key=lambda k: (self.seconds - known[k].last_s < 1, known[k].frames)
                 )
-                for old in ranked[:MAX_SIGHTINGS]:
+                for old in ranked[:MAX_APPEARANCES]:
                     del known[old]
-            known[key] = Sighting(Kind(tracks.kinds[row]), self.seconds)
-        sighting, merit = known[key], float(tracks.scores[row])
-        sighting.frames, sighting.last_s = sighting.frames + 1, self.seconds
-        if merit > sighting.merit + 0.03:
-            sighting.merit, sighting.aircraft_lonlat = (
+            known[key] = Appearance(Kind(tracks.kinds[row]), self.seconds)
+        appearance, merit = known[key], float(tracks.scores[row])
+        appearance.frames, appearance.last_s = appearance.frames + 1, self.seconds
+        if merit > appearance.merit + 0.03:
+            appearance.merit, appearance.aircraft_lonlat = (
                 merit,
                 self.poses.aircraft_lonlat(observation.stamp_ns),
             )
@@ -132,7 +132,7 @@ class Story:
                 )
                 x, y = np.clip(boxes.centres(box) - span / 2, 0, size_of(image) - span).astype(int)
                 width, height = span.astype(int)
-                sighting.crop_bgr, sighting.box_px = (
+                appearance.crop_bgr, appearance.box_px = (
                     image[y : y + height, x : x + width].copy(),
                     box - (x, y) * 2,
                 )
