@@ -21,6 +21,8 @@ from fire_perception.settings import DetectorSettings
 # Full resolution adds nothing to a frame that the network already sees nearly whole.
 CLOSER_FROM_REDUCTION = 1.5
 WATCHED_SCORE, SURE_SCORE = 0.3, 0.6
+# In the reduced picture. The whole view judges anything larger better, having its surroundings.
+MAX_SPECK_PX = 7
 # Colour finds something warm in nearly any box, so weaker ones give no mask.
 COLOUR_MASK_SCORE = 0.3
 MIN_AREA_PX = 0.01
@@ -87,12 +89,18 @@ class Detector:
     def _with_specks(
         self, whole: Detections, picture: Picture, learnt: LearntMask, input_wh: Size
     ) -> Detections:
-        sure = whole[(whole.kinds == Kind.FIRE) & (whole.scores >= SURE_SCORE)]
-        patches = closer.speck_patches(learnt, sure.xyxy_px, picture.size_wh)
+        speck_px = MAX_SPECK_PX * picture.size_wh[0] / learnt.extent_cells[0] / self.info.strides[0]
+        # A speck in a larger flame's box is part of it. A weak box on a speck needs the search.
+        larger = boxes.sizes(whole.xyxy_px).max(1) > 2 * speck_px
+        known = (whole.kinds == Kind.FIRE) & (
+            whole.scores >= np.where(larger, WATCHED_SCORE, SURE_SCORE)
+        )
+        patches = closer.speck_patches(learnt, whole.xyxy_px[known], picture.size_wh)
         if not len(patches):
             return whole
         found = self._search(closer.sheet_of(picture, patches), closer.SHEET_WH)[0]
-        extra = closer.in_source(found[found.kinds == Kind.FIRE], patches)
+        small = boxes.areas(found.xyxy_px) <= speck_px**2
+        extra = closer.in_source(found[(found.kinds == Kind.FIRE) & small], patches)
         return self._joined(whole, self._further(extra, whole, input_wh))
 
     def _with_tiles(self, whole: Detections, picture: Picture, input_wh: Size) -> Detections:
