@@ -374,6 +374,10 @@
     ## How long the front has spread when the flight begins. (0 to 120)
     # simulator.fire_age_s: 20.0
 
+    ## The front: nine flames apart, or an unbroken ring, ring with fingers, or line. (blobs, ring,
+    ## fingers, line)
+    # simulator.shape: "blobs"
+
     ## Frames a second, before any are lost. (1 to 120)
     # simulator.fps: 30.0
 

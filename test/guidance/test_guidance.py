@@ -95,13 +95,12 @@ class Loop:
         )
         assert np.linalg.norm((point.position - self.home)[:2]) <= limits.max_distance_m + 0.1
         for known in self.fires.values():
+            east, north, radii_m = known.circles.T
             now_m, before_m = (
-                np.linalg.norm((p.position - known.position)[:2]) for p in (point, last)
+                np.min(np.hypot(east - p.position[0], north - p.position[1]) - radii_m)
+                for p in (point, last)
             )
-            assert (
-                now_m >= min(known.radius_m + limits.clearance_m - 0.1, before_m)
-                or speed_m_s < before_m_s
-            )
+            assert now_m >= min(limits.clearance_m - 0.1, before_m) or speed_m_s < before_m_s
         ground_m = self.hills(point.position[None, :2])[0] if self.hills else np.nan
         if np.isnan(ground_m):
             assert point.position[2] >= self.home[2] - 0.1
@@ -464,3 +463,22 @@ def test_random_mishaps_never_give_a_setpoint_outside_offboard_or_the_limits(see
                 if loop.vehicle.nav_state != px4.OFFBOARD:
                     loop.vehicle.switch(px4.OFFBOARD)
     assert len(loop.path) > 50
+
+
+def long_line(north_m):
+    circles = np.array([(east, north_m, 10) for east in range(-500, 501, 10)], float)
+    return MappedFire.of(np.zeros(3), circles, 5.0, smoke=False)
+
+
+def test_it_keeps_out_from_a_line_and_not_from_the_circle_round_it():
+    loop = Loop({1: fire(0, 0), 2: long_line(150)}).engage()
+    loop.run(75)
+    assert np.array(loop.path)[:, 1].max() == pytest.approx(85, abs=3)
+    assert "guidance.max_distance_m" in Loop({1: fire(0, 0), 2: long_line(120)}).ask()
+
+
+def test_the_nearest_fire_is_the_one_with_the_nearest_flames():
+    fires = {1: fire(400, -20), 2: long_line(-200), 3: fire(400, -110, smoke=True)}
+    assert Loop(fires, start=(400, -120, 100)).situation().nearest_fire() == 2
+    empty = Loop({})
+    assert "not on the map" in empty.ask(empty.situation().nearest_fire())

@@ -69,6 +69,7 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
         graph.listen("fire/markers", "visualization_msgs/msg/MarkerArray"),
         graph.listen("fire/points", "sensor_msgs/msg/PointCloud2"),
     )
+    lines = graph.listen("fire/lines", "fire_msgs/msg/FlameLineArray")
     transforms = graph.listen("/tf", "tf2_msgs/msg/TFMessage")
     beats, setpoints, commands = (
         from_px4(graph, "in", t)
@@ -111,6 +112,7 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
     assert {"aircraft", "footprint", "fires", "ellipses", "ids", "fronts", "exclusions"} <= {
         marker.ns for marker in markers[-1].markers
     }
+    assert max(len(line.points) for line in lines[-1].lines) > 3
     assert len(clouds[-1].data) == 16 * clouds[-1].width > 0
     assert transforms[-1].transforms[0].transform.translation.z == pytest.approx(
         -places[-1].z, abs=1

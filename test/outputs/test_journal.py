@@ -17,7 +17,7 @@ from fire_tracking.outputs.recorder import Recorder
 from fire_tracking.pose.buffer import Fix
 from fire_tracking.settings import Settings
 from helpers import features, shared
-from scenario import ORIGIN, Scenario
+from scenario import ORIGIN, Scenario, wavy
 
 HERE, THERE = (10, 20, 0), (-40, 0, 0)
 DAY_S = 86_400.0
@@ -127,6 +127,21 @@ def test_a_clock_that_begins_earlier_stops_no_target(tmp_path):
     first.fly(4, [HERE, np.add(HERE, (9, 0, 0))])
     land(first)
     assert [target.fire_id for target in flown(tmp_path).map.targets] == [1]
+
+
+def test_a_line_comes_back_with_its_burnt_ground_and_its_dismissal(tmp_path):
+    first = kept_world(tmp_path)
+    first.masks = True
+    first.fly(8, lambda t: wavy(north_m=6 * (t > 4)))
+    first.mark(1, Action.DISMISS)
+    land(first)
+    second = kept_world(tmp_path, start_s=100)
+    second.fly(0.4, [])
+    (before,), (after,) = (world.map.candidates for world in (first, second))
+    areas = [sum(tile.area for tile in fire.burnt) for fire in (before, after)]
+    assert (after.id, len(after.points), areas[0] > 50) == (1, len(before.points), True)
+    assert areas[1] == pytest.approx(areas[0], rel=0.05)
+    land(second)
 
 
 def test_a_second_node_on_one_folder_is_refused(tmp_path):

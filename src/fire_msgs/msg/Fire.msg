@@ -13,3 +13,10 @@ builtin_interfaces/Time last_seen
 # Both are set only by an operator, through fire/mark.
 bool declared_out
 bool vetoed
+
+# From 0 to 1, and no probability: 0.5 or more is confirmed, or was until it was dismissed.
+float32 confidence
+# An operator has called it a false alarm.
+bool dismissed
+# East, north and radius of circles in `map` that together hold its flames and its burnt edge.
+float32[] circles

@@ -5,3 +5,5 @@ Status status
 string map_id
 MapOrigin origin
 Fire[] fires
+# On fire/map: what was seen but not confirmed, with id 0, and dismissed fires, with their ids.
+Fire[] candidates

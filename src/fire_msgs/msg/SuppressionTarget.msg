@@ -15,3 +15,5 @@ float32 lead
 builtin_interfaces/Time last_seen
 # Not to be used after this.
 builtin_interfaces/Time expires
+# Of the flame line at the aim, in radians anticlockwise from east, from 0 to pi. NaN if it has none.
+float32 line_direction

@@ -39,7 +39,7 @@ TOPICS = {
     "fire/map": (
         "fire_msgs/msg/FireMap",
         "out",
-        ("Every fire known. Latched; once a second and on each alert."),
+        ("Every fire and candidate known. Latched; once a second and on each alert."),
     ),
     "fire/alerts": (
         "fire_msgs/msg/FireMap",
@@ -50,6 +50,11 @@ TOPICS = {
         "fire_msgs/msg/FireFrontArray",
         "out",
         "Outlines and spread of the 100 fires seen last, with each frame.",
+    ),
+    "fire/lines": (
+        "fire_msgs/msg/FlameLineArray",
+        "out",
+        "Their flame lines, with the spread along them, each time that `fire/map` is sent.",
     ),
     "fire/suppression_targets": (
         "fire_msgs/msg/SuppressionTargetArray",
@@ -68,7 +73,7 @@ TOPICS = {
     "fire/mark": (
         "fire_msgs/srv/MarkFire",
         "service",
-        ("Declare a fire out, or veto it as a target."),
+        ("Declare a fire out, veto it as a target, or dismiss a false alarm."),
     ),
     "fire/set_guidance": (
         "fire_msgs/srv/SetGuidance",

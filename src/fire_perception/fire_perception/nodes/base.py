@@ -44,8 +44,13 @@ def message_class(message_type: str) -> Any:
     return getattr(importlib.import_module(f"{package}.{folder}"), name)
 
 
+SEQUENCE_CODES = {"data": "B", "d": "d", "cropped": "H"} | dict.fromkeys(
+    ("circles", "age", "spread_rate", "spread_rate_sigma", "spread_direction"), "f"
+)
+
+
 def make(message_type: str, /, **fields: Any) -> Any:
-    for name, code in (("data", "B"), ("d", "d"), ("cropped", "H")):
+    for name, code in SEQUENCE_CODES.items():
         # Any other kind of sequence is checked element by element.
         if isinstance(values := fields.get(name), np.ndarray):
             fields[name] = array.array(code)

@@ -186,6 +186,33 @@ def ground(
 
 
 @bench.command()
+def lines(
+    clip: Annotated[Path | None, Argument(help="A real clip of fire, to lay on the hills.")] = None,
+    frame: Annotated[int, Option(min=0, help="The clip's frame to begin at, from 0.")] = 0,
+    width_m: Annotated[float, Option(min=10, help="How wide its picture lies.")] = 200,
+    flights: Annotated[int, Option(min=1, help="Flights over each fire, from seed 2000.")] = 2,
+    true_masks: Annotated[bool, Option(help="Simulated fires without the detector.")] = False,
+    model: Model = None,
+) -> None:
+    """How well flame lines are mapped: from a real clip, or else from simulated fires."""
+    from fire_perception.detector.loading import load_detector
+    from fire_tracking.devtools.benchmarks import line_bench
+    from fire_tracking.inputs.config import read_settings
+    from fire_tracking.settings import Settings
+
+    settings = read_settings(Settings, options={"detector.model": model})
+    seeds, detector = range(2000, 2000 + flights), load_detector(settings.detector)
+    if clip:
+        print(table(line_bench.clip_flights(seeds, clip, frame, width_m, detector), 2))
+        return
+    for shape in line_bench.SHAPES:
+        scores = line_bench.simulated_flights(seeds, shape, None if true_masks else detector)
+        print(f"{shape.capitalize()}\n\n{table(scores, 2)}\n", flush=True)
+    for front_m in (150, 10_000):
+        print(f"Mapping a front of {front_m} m: {line_bench.mapping_ms(front_m):.1f} ms a frame")
+
+
+@bench.command()
 def speed(
     video: Annotated[Path, Argument(help="A video, with its SRT beside it to time locating too.")],
     peers: Peers = None,

@@ -1,17 +1,20 @@
 """`firetrack demo`."""
 
 import json
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+from fire_tracking.devtools.simulator.sequence import TRUTH_FILE
 from fire_tracking.outputs.results import earlier_results, free_folder
 
 
 def show(out: Path, video: str | None, seconds: int) -> None:
-    if earlier_results(out):
+    earlier = [*earlier_results(out), *out.glob(TRUTH_FILE)]
+    if earlier:
         kept = free_folder(out / "earlier")
         kept.mkdir(exist_ok=True)
-        for path in earlier_results(out):
+        for path in earlier:
             path.rename(kept / path.name)
         print(f"The last results are now in {kept}")
     if not all(
@@ -42,6 +45,8 @@ def _offline(out: Path, video: str | None, seconds: int) -> None:
 
     flight = free_folder(out / "flight")
     if not video:
-        simulate_flight(flight, [], {"simulator.seconds": seconds, "simulator.fps": 10})
+        options = {"simulator.seconds": seconds, "simulator.fps": 10, "simulator.shape": "ring"}
+        simulate_flight(flight, [], options)
+        shutil.copy(flight / TRUTH_FILE, out)
     settings = read_settings(Settings, options={"camera.source": video or flight})
     run_job(Job(settings, out, video=True))

@@ -202,13 +202,13 @@ class Guidance:
         """From the handover point or, until there is one, from where the aircraft is."""
         assert now.vehicle
         settings, home = self.settings, self._home if self._path else now.vehicle.position
-        keep_out = np.array([known.circle for known in now.fires.values()], float)
+        keep_out = np.concatenate([known.circles for known in now.fires.values()], dtype=float)
         keep_out[:, 2] += settings.clearance_m
         flames_m = [
             known.position[2]
             for known in now.fires.values()
             if not known.smoke
-            and math.dist(known.position[:2], home[:2]) <= settings.max_distance_m
+            and math.dist(known.position[:2], home[:2]) - known.radius_m <= settings.max_distance_m
         ]
         # Take-off level is 0.
         highest_m = max(0.0, fire.position[2], *flames_m)

@@ -22,15 +22,35 @@ class MappedFire:
     head: Floats | None = None
     # A plume's origin, whose height may not be the ground's.
     smoke: bool = False
+    # Rows of east, north and radius that hold it more closely than its one circle does.
+    parts: Floats | None = None
+
+    @classmethod
+    def of(cls, position: Floats, circles: Floats, error_m: float, smoke: bool) -> "MappedFire":
+        """About the middle of its circles, since a ring's own position is on its edge."""
+        centres, radii_m = circles[:, :2], circles[:, 2] + error_m
+        middle = (centres.min(0) + centres.max(0)) / 2
+        radius_m = float(np.max(np.linalg.norm(centres - middle, axis=1) + radii_m))
+        parts = np.column_stack([centres, radii_m])
+        return cls(np.append(middle, position[2]), radius_m, None, smoke, parts)
 
     def point(self, follow_head: bool) -> Floats:
         return self.head if follow_head and self.head is not None else self.position
 
+    def distance_m(self, position: Floats) -> float:
+        """Over the ground, to its nearest edge."""
+        apart_m = np.linalg.norm(self.circles[:, :2] - position[:2], axis=1)
+        return float(np.min(apart_m - self.circles[:, 2]))
+
     @cached_property
-    def circle(self) -> tuple[float, ...] | None:
-        """East, north and radius, unless some part is not a number. Every step asks every fire."""
+    def circles(self) -> Floats:
+        return np.array([[*self.position[:2], self.radius_m]]) if self.parts is None else self.parts
+
+    @cached_property
+    def is_finite(self) -> bool:
+        """Every step asks every fire."""
         numbers = [*self.position, self.radius_m, *(() if self.head is None else self.head)]
-        return (*self.position[:2].tolist(), self.radius_m) if np.isfinite(numbers).all() else None
+        return bool(np.isfinite(numbers).all())
 
 
 @dataclass(frozen=True)
@@ -47,6 +67,13 @@ class Situation:
     map_age_s: float
     hazards: Hazards
 
+    def nearest_fire(self) -> int:
+        """The id of the nearest flames, or 0, which is never on the map."""
+        flames = {key: fire for key, fire in self.fires.items() if not fire.smoke}
+        if not (vehicle := self.vehicle):
+            return 0
+        return min(flames, key=lambda key: flames[key].distance_m(vehicle.position), default=0)
+
     def why_stale(self, limit_s: float) -> str | None:
         vehicle = self.vehicle
         if vehicle is None or self.vehicle_age_s > limit_s or vehicle.fix.dead_reckoning:
@@ -55,7 +82,7 @@ class Situation:
             return "the aircraft's state is not a number"
         if self.map_age_s > limit_s:
             return "the fire map is stale"
-        if not all(fire.circle for fire in self.fires.values()):
+        if not all(fire.is_finite for fire in self.fires.values()):
             return "the fire map holds a position that is not a number"
         ours, theirs = (
             o and (o.latitude_deg, o.longitude_deg) for o in (vehicle.fix.origin, self.map_origin)

@@ -1,4 +1,4 @@
-"""The localization stage: tracks and a pose in; sightings out."""
+"""The localization stage: tracks, masks and a pose in; sightings out."""
 
 import math
 from dataclasses import replace
@@ -7,17 +7,18 @@ import numpy as np
 
 from fire_perception.boxes import Floats
 from fire_perception.frame import NS_PER_S
-from fire_perception.observation import Observation, Sight
+from fire_perception.observation import Kind, Observation, Sight
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.settings import GroundSettings
 from fire_tracking.geometry.terrain import Elevation, Level, Relief, Terrain, relief_at
 from fire_tracking.geometry.triangulation import ray_covariances
+from fire_tracking.localization.scan import Scan, scan_of
 from fire_tracking.localization.sighting import FrameChange, Sighting
 from fire_tracking.localization.track_rays import Window, base_rays
 from fire_tracking.pose.buffer import CameraPose
 from fire_tracking.tracker.tracks import State, Tracks
 
-WINDOW_S = 0.5
+WINDOW_S, SCAN_S = 0.5, 0.19
 # The error that dead reckoning adds each second, unless the autopilot says more.
 DRIFT_M_S = 0.5
 # A frame stands for no more time than this as evidence, however slow the camera.
@@ -35,7 +36,8 @@ class Localizer:
         self._relief: Relief | None = None
         self._pose: CameraPose | None = None
         self._window, self._track_ids, self._resets = Window(), np.empty(0, int), 0
-        self._now_s = self._window_s = self._aided_s = -math.inf
+        self._scans: list[Scan] = []
+        self._now_s = self._window_s = self._scanned_s = self._aided_s = -math.inf
 
     def update(
         self,
@@ -50,7 +52,7 @@ class Localizer:
         told: list[FrameChange | Sighting] = []
         if now_s < last_s:  # A replay began again, or the clock stepped back.
             told += [self._jump(self._pose, 0.0, last_s - now_s)] if self._pose else []
-            self._window_s = self._aided_s = last_s = -math.inf
+            self._window_s = self._scanned_s = self._aided_s = last_s = -math.inf
         if pose is None:
             self.rays = np.full((len(tracks), 3), np.nan)
             return told
@@ -59,12 +61,19 @@ class Localizer:
         real = (tracks.states == State.ACTIVE) & (not repeated)
         step_s = min(now_s - last_s, MAX_FRAME_S) if last_s > -math.inf else 0.0
         # A weak box keeps a track going, but an autumn crown can stay weak for minutes.
-        evidence_s = step_s * (tracks.scores[real] >= self.settings.confirm_score)
+        confident = real & (tracks.scores >= self.settings.confirm_score)
+        evidence_s = step_s * confident[real]
         self._window.add(tracks[real], pose, self.rays[real], widths[real], evidence_s, now_s)
+        clear = observation.sight == Sight.CLEAR and not repeated
+        image = observation.image_bgr if clear else None
+        if image is not None and observation.flames and now_s - self._scanned_s >= SCAN_S:
+            self._scanned_s, mask = now_s, observation.flames.over(image)
+            flames = tracks[confident & (tracks.kinds == Kind.FIRE)]
+            limit_m = self.settings.max_range_m
+            if scan := scan_of(mask, flames, pose, self.terrain(pose), limit_m, now_s):
+                self._scans.append(scan)
         if now_s - self._window_s >= WINDOW_S:
-            image = observation.image_bgr
-            clear = observation.sight == Sight.CLEAR and not repeated
-            told.append(self._sighting(pose, image.shape[1] if clear and image is not None else 0))
+            told.append(self._sighting(pose, 0 if image is None else image.shape[1]))
         return told
 
     def flush(self) -> list[FrameChange | Sighting]:
@@ -112,7 +121,7 @@ class Localizer:
 
     def _jump(self, pose: CameraPose, sigma_m: float, back_s: float = 0.0) -> FrameChange:
         self._resets += 1
-        self._window.close()
+        self._window, self._scans = Window(), []
         terrain = self.terrain(pose)
         return FrameChange(self._now_s, self._origin, terrain, sigma_m, self._resets, back_s)
 
@@ -123,7 +132,7 @@ class Localizer:
         return sigma_rad, max(stated_m, drift_m)
 
     def _sighting(self, pose: CameraPose, clear_width_px: int) -> Sighting:
-        self._window_s = self._now_s
+        self._window_s, scans, self._scans = self._now_s, tuple(self._scans), []
         if self.elevation:
             self.dem_trouble = self._dem_trouble(pose)
         return Sighting(
@@ -131,6 +140,7 @@ class Localizer:
             pose,
             self.terrain(pose),
             self._window.close(),
+            scans,
             self._track_ids,
             *self._errors(pose),
             clear_width_px,

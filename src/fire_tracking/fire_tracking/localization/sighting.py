@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fire_perception.boxes import Ints
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.terrain import Terrain
+from fire_tracking.localization.scan import Scan
 from fire_tracking.localization.track_rays import TrackRays
 from fire_tracking.pose.buffer import CameraPose
 
@@ -17,6 +18,8 @@ class Sighting:
     pose: CameraPose
     terrain: Terrain
     rays: TrackRays
+    # From the frames that had a flame mask.
+    scans: tuple[Scan, ...]
     # Every track that is still alive, seen or not.
     track_ids: Ints
     # The attitude noise, and the position error beyond the usual GNSS offset.

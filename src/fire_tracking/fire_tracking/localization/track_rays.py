@@ -46,9 +46,7 @@ def base_rays(pose: CameraPose, xyxy_px: Floats) -> tuple[Floats, Floats]:
     along, across = (np.hypot(*(half * axis).T) for axis in (downward, downward[:, ::-1]))
     upright = np.minimum(2 * np.sqrt(np.maximum(1 - steepness**2, 0)), 1)
     shift_px = np.maximum(along - across * steepness, 0) * upright
-    rays: Floats = pose.lens.rays(centre + downward * shift_px[:, None]) @ pose.map_from_optical.T
-    if pose.fix.origin:
-        rays = unit(rays * pose.fix.origin.stretch)
+    rays = pose.rays(centre + downward * shift_px[:, None])
     return rays, across * sight[:, 2] / pose.lens.focal_px[0]
 
 

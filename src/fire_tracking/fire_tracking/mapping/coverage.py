@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import shapely
 
+from fire_perception.boxes import Flags, Floats
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.terrain import Terrain
 from fire_tracking.pose.buffer import CameraPose
@@ -19,6 +20,17 @@ SIGHT_LINE = np.linspace(0.2, 0.95, 8)[:, None, None]
 Cell = tuple[int, int]
 
 
+def seen_well(pose: CameraPose, points: Floats, detector_width_px: int) -> Flags:
+    """In the picture, and near enough for a flame there to be detected."""
+    optical = pose.to_optical(points)
+    near = np.linalg.norm(optical, axis=1) < _range_m(pose, detector_width_px)
+    return pose.lens.sees(optical) & near
+
+
+def _range_m(pose: CameraPose, detector_width_px: int) -> float:
+    return pose.lens.focal_px[0] * detector_width_px / pose.lens.size_wh[0] * PIXEL_M
+
+
 class Coverage:
     def __init__(self) -> None:
         self.cells: set[Cell] = set()
@@ -28,7 +40,7 @@ class Coverage:
     def add(
         self, pose: CameraPose, origin: Origin, terrain: Terrain, detector_width_px: int
     ) -> None:
-        range_m = pose.lens.focal_px[0] * detector_width_px / pose.lens.size_wh[0] * PIXEL_M
+        range_m = _range_m(pose, detector_width_px)
         here = np.floor(origin.to_lonlat(pose.position) / CELL_DEG)
         corner, east, north = origin.to_map(
             (here + np.array([[0.5, 0.5], [1.5, 0.5], [0.5, 1.5]])) * CELL_DEG
@@ -38,8 +50,7 @@ class Coverage:
         steps = np.mgrid[-counts[0] : counts[0] + 1, -counts[1] : counts[1] + 1].reshape(2, -1).T
         flat = corner + steps @ axes
         points = np.column_stack([flat, terrain.heights(flat)])
-        optical = pose.to_optical(points)
-        (rows,) = (pose.lens.sees(optical) & (np.linalg.norm(optical, axis=1) < range_m)).nonzero()
+        (rows,) = seen_well(pose, points, detector_width_px).nonzero()
         cells = [(x, y) for x, y in (steps[rows] + here).astype(int).tolist()]
         new = [i for i, cell in enumerate(cells) if cell not in self.cells]
         if new:

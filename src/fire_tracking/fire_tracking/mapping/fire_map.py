@@ -1,218 +1,176 @@
-"""The fire map: seats from sightings, and fires from seats."""
+"""The fire map. A small fire is a group of seats, and a long one is a line; never both."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
-from fire_perception.boxes import Floats, Ints
+from fire_perception.boxes import Flags, Floats, Ints
 from fire_perception.observation import Kind
+from fire_tracking.geometry.points import surrounded, within
 from fire_tracking.geometry.settings import GroundSettings
-from fire_tracking.geometry.terrain import Terrain
 from fire_tracking.localization.sighting import Sighting
-from fire_tracking.localization.track_rays import TrackRays
-from fire_tracking.mapping.fire import Action, BurningPoints, Fire, OperatorCommand
-from fire_tracking.mapping.seats import SAME_M, Seats
+from fire_tracking.mapping.fire import Action, Fire, OperatorCommand, confidence
+from fire_tracking.mapping.fire_list import FireList
+from fire_tracking.mapping.lines import Line, Lines
+from fire_tracking.mapping.seat_map import SMOKE_LINK_M, TENTATIVE_S, SeatMap
 
-# An unconfirmed seat is forgotten after this long unseen.
-TENTATIVE_S = 20.0
-SMOKE_PARALLAX_RAD = np.radians(12)
-# Smoke this near a flame or other smoke is the same fire's.
-SMOKE_LINK_M = 80.0
-# Where smoke is first put when its ray meets no ground.
-SMOKE_GUESS_M = 1000.0
-# Seats of one fire stay one until this many times the linking distance apart.
-STICKINESS = 1.6
-# Flames where none were seen for this long are news, and raise an alert again.
-REALERT_S = 6 * 3600.0
+# A line's position stays where it is unless another point is this much nearer to its middle.
+SWITCH_SHARE, SWITCH_M = 0.7, 2.0
+# A point that is never seen counts as this much farther from the middle.
+FLICKER_M = 40.0
 
 
 class FireMap:
     def __init__(self, settings: GroundSettings, last_id: int) -> None:
-        self.settings, self.last_key, self.last_id = settings, 0, last_id
-        self.alerts: list[Fire] = []
-        # By each id that is gone, the older fire that it joined.
-        self.merged: dict[int, int] = {}
-        self.seat_of_track: dict[int, int] = {}
+        self.settings, self.list = settings, FireList(last_id)
         self.clear()
 
     def clear(self) -> None:
-        self.seats = Seats.none()
-        self.fires: dict[int, Fire] = {}
+        self.list.fires.clear()
+        self.small, self.long = SeatMap(self.settings, self.list), Lines(self.settings)
 
     def settle(self, added_sigma_m: float, back_s: float) -> None:
         """After a jump of `map`, or a step of the clock, which all times then take too."""
-        self.seats.settle(added_sigma_m)
-        self.seats.first_s -= back_s
-        self.seats.last_s -= back_s
-        self.seat_of_track = {}
-        self.describe(list(self.fires))
-
-    def rows_of(self, track_ids: Ints) -> Ints:
-        """The row of each track's seat, or -1."""
-        keys = np.array([self.seat_of_track.get(track, -1) for track in track_ids.tolist()], int)
-        if not len(self.seats):
-            return np.full(len(keys), -1)
-        rows = np.minimum(self.seats.keys.searchsorted(keys), len(self.seats) - 1)
-        return np.where(self.seats.keys[rows] == keys, rows, -1)
-
-    def new_seats(self, kinds: Ints, positions: Floats, now_s: float) -> Seats:
-        keys = self.last_key + 1 + np.arange(len(kinds))
-        self.last_key += len(kinds)
-        return Seats.at(keys, kinds, positions, now_s)
+        self.small.settle(added_sigma_m, back_s)
+        self.long.settle(added_sigma_m, back_s)
+        self.describe_lines()
 
     def update(self, sighting: Sighting) -> Ints:
         """Gives the key of each ray's seat, or -1."""
-        seen, terrain, sigma_rad = sighting.rays, sighting.terrain, sighting.sigma_rad
-        known = self.seat_of_track
-        self.seat_of_track = {i: known[i] for i in sighting.track_ids.tolist() if i in known}
-        if not len(seen):
-            return np.empty(0, int)
-        now_s = float(seen.last_s.max())
-        rows = self.seats.choose(seen, self.rows_of(seen.track_ids), sigma_rad)
-        self._found_seats(seen, rows, terrain, now_s)
-        seats, placed = self.seats, rows >= 0
-        keys = np.full(len(rows), -1)
-        keys[placed] = seats.keys[rows[placed]]
-        self.seat_of_track |= dict(zip(seen.track_ids.tolist(), keys.tolist(), strict=True))
-        seats.observe(rows[placed], seen[placed], sigma_rad, sighting.sigma_m)
-        rows = np.unique(rows[placed])
-        seats.refine(rows, terrain, self.settings)
-        seats.trusted[rows] = not sighting.pose.fix.dead_reckoning
-        self.regroup(self._confirmed(rows))
-        stale = (seats.fire_ids == 0) & (now_s - seats.last_s > TENTATIVE_S)
-        if stale.any():
-            self.seats = seats[~stale]
+        seen, rays = self.long.update(sighting), sighting.rays
+        # A box slides along a line as the picture does, so it locates nothing there.
+        compact = ~np.isin(rays.track_ids, list(self.long.on_line))
+        keys = np.full(len(rays), -1)
+        keys[compact] = self.small.update(sighting, rays[compact], self._near_a_line)
+        for key in sorted(seen):
+            if key in self.long.lines:
+                self._confirm(key, sighting)
+        for key, line in list(self.long.lines.items()):
+            if not line.fire_id and key not in seen:
+                unseen_s = sighting.time_s - self.long.points_of(key).last_s.max()
+                if unseen_s > TENTATIVE_S:
+                    self.long.forget(key)
+        self._replace_smoke()
         return keys
 
     def apply(self, command: OperatorCommand) -> None:
         """A fire that is out must prove itself again to relight."""
-        rows = self.seats.fire_ids == command.fire_id
-        if command.action == Action.DECLARE_OUT:
-            self.seats.out[rows], self.seats.seen_s[rows] = True, 0
+        fire_id, action = command.fire_id, command.action
+        seats, rows = self.small.seats, self.small.seats.fire_ids == fire_id
+        lines = [line for line in self.long.lines.values() if line.fire_id == fire_id]
+        if action == Action.DISMISS:
+            self.list.dismissed[fire_id] = self.list.fires[fire_id].radius_m
+        elif action == Action.DECLARE_OUT:
+            seats.out[rows], seats.seen_s[rows] = True, 0
+            for line in lines:
+                line.out, line.evidence_s = True, 0
+        elif action == Action.REINSTATE:
+            self.list.dismissed.pop(fire_id, None)
         else:
-            self.seats.vetoed[rows] = command.action == Action.VETO
-        self.describe([command.fire_id])
+            seats.vetoed[rows] = action == Action.VETO
+            for line in lines:
+                line.vetoed = action == Action.VETO
+        self._describe(fire_id)
 
-    def _found_seats(self, seen: TrackRays, rows: Ints, terrain: Terrain, now_s: float) -> None:
-        """Gives a new seat to each sighting that has none and meets the ground."""
-        (new,) = (rows < 0).nonzero()
-        if not len(new):
+    def candidates(self) -> list[Fire]:
+        """What has been seen and is not confirmed, or was dismissed."""
+        lines = [self._fire(key) for key, line in self.long.lines.items() if not line.fire_id]
+        dismissed = [fire for i in self.list.dismissed if (fire := self.list.fires.get(i))]
+        return [*dismissed, *lines, *self.small.candidates()]
+
+    def describe_lines(self) -> None:
+        for key, line in self.long.lines.items():
+            if line.fire_id:
+                self.list.put(self._fire(key))
+
+    def _describe(self, fire_id: int) -> None:
+        if (self.small.seats.fire_ids == fire_id).any():
+            self.small.describe([fire_id])
+        else:
+            self.describe_lines()
+
+    def _near_a_line(self, positions: Floats, distances_m: Floats) -> Flags:
+        burning = [key for key, line in self.long.lines.items() if line.fire_id and not line.out]
+        points = self.long.points.positions[np.isin(self.long.points.keys, burning)]
+        return within(positions, points, distances_m)
+
+    def _confirm(self, key: int, sighting: Sighting) -> None:
+        line, proven = self.long.lines[key], self.settings.confirm_s
+        if line.evidence_s >= proven or (line.fire_id and not line.out):
+            line.out = False
+            self._take_seats(key, sighting)
+        if ids := (line.joined_ids | {line.fire_id}) - {0}:
+            told = any(self.list.is_burning(fire_id, sighting.time_s) for fire_id in ids)
+            line.fire_id, line.joined_ids = self.list.join(ids), set()
+            self.list.put(self._fire(key), alert=not told)
+        elif line.evidence_s >= proven:
+            line.fire_id = self.list.new_id()
+            self.list.put(self._fire(key), alert=True)
+
+    def _take_seats(self, key: int, sighting: Sighting) -> None:
+        """Small fires that the line touches or goes round, or whose tracks are on it, join it."""
+        seats, points = self.small.seats, self.long.points_of(key)
+        touched = within(seats.positions, points.positions, self.settings.link_m + seats.radii_m)
+        touched |= surrounded(seats.positions, points.positions)
+        tracks = [track for track in self.long.on_line if self.long.key_of(track) == key]
+        rows = self.small.rows_of(np.array(tracks, int))
+        touched[rows[rows >= 0]] = True
+        touched &= seats.kinds == Kind.FIRE
+        if not touched.any():
             return
-        cameras, rays, limit_m = seen.cameras[new], seen.rays[new], self.settings.max_range_m
-        ranges = terrain.ranges(cameras.mean(0), rays, limit_m)
-        ranges[np.isnan(ranges) & (seen.kinds[new] == Kind.SMOKE)] = SMOKE_GUESS_M
-        hit = np.isfinite(ranges)
-        positions = (cameras + rays * ranges[:, None])[hit]
-        if len(positions):
-            rows[new[hit]] = len(self.seats) + np.arange(len(positions))
-            fresh = self.new_seats(seen.kinds[new[hit]], positions, now_s)
-            fresh.first_s = (seen.last_s - seen.seen_s)[new[hit]]
-            self.seats = self.seats.joined(fresh)
+        for fire_id in set(seats.fire_ids[touched].tolist()) - {0}:
+            fire = self.list.fires[fire_id]
+            self.long.lines[key].take_in(Line(fire.first_s, fire_id, vetoed=fire.vetoed))
+            touched |= seats.fire_ids == fire_id
+            if not fire.out:
+                apart = ~within(fire.points.positions, points.positions, self.settings.link_m / 2)
+                self.long.extend(key, fire.points[apart], sighting.pose.position)
+        self.small.seats = seats[~touched]
 
-    def _confirmed(self, rows: Ints) -> Ints:
-        seats, settings = self.seats, self.settings
-        proven = seats.seen_s[rows] >= settings.confirm_s
-        (smoke,) = (seats.kinds[rows] == Kind.SMOKE).nonzero()
-        flames = seats.positions[(seats.kinds == Kind.FIRE) & ~seats.out, :2]
-        for i in smoke:
-            row = rows[i]
-            crossed = seats.parallax_rad(rows[i : i + 1])[0] >= SMOKE_PARALLAX_RAD
-            alone = not (
-                np.linalg.norm(flames - seats.positions[row, :2], axis=1) < SMOKE_LINK_M
-            ).any()
-            proven[i] = crossed and alone and seats.seen_s[row] >= settings.smoke_confirm_s
-        return rows[proven | ((seats.fire_ids[rows] > 0) & ~seats.out[rows])]
+    def _replace_smoke(self) -> None:
+        """Flames found where a plume was located are the same fire, under the older id."""
+        seats = self.small.seats
+        for plume_id in set(seats.fire_ids[seats.kinds == Kind.SMOKE].tolist()) - {0}:
+            position = self.list.fires[plume_id].position[None]
+            flames = (f for f in self.list.fires.values() if f.kind == Kind.FIRE and not f.out)
+            near = [
+                f.id
+                for f in flames
+                if not f.dismissed and within(position, f.points.positions, SMOKE_LINK_M)[0]
+            ]
+            if near:
+                seats, flame_id = self.small.seats, min(near)
+                kept = self.list.join({flame_id, plume_id})
+                self.small.seats = seats = seats[seats.fire_ids != plume_id]
+                seats.fire_ids[seats.fire_ids == flame_id] = kept
+                for line in self.long.lines.values():
+                    line.fire_id = kept if line.fire_id == flame_id else line.fire_id
+                self._describe(kept)
+                self.list.alerts = [
+                    replace(fire, id=kept) if fire.id == flame_id else fire
+                    for fire in self.list.alerts
+                    if fire.id != plume_id
+                ]
 
-    def regroup(self, rows: Ints) -> None:
-        """Works out again which seats make up the fires in and around `rows`."""
-        if not len(rows):
-            return
-        seats = self.seats
-        seats.out[rows] = False
-        members = self._neighbourhood(rows)
-        groups = [members[group] for group in self._linked(seats[members])]
-        before = set(seats.fire_ids[members].tolist()) - {0}
-        taken: set[int] = set()
-        for group in sorted(groups, key=lambda group: seats.first_s[group].min()):
-            ids = set(seats.fire_ids[group].tolist()) - {0} - taken
-            if not ids:
-                self.last_id += 1
-            fire_id = min(ids, default=self.last_id)
-            self.merged |= dict.fromkeys(ids - {fire_id}, fire_id)
-            seats.fire_ids[group] = fire_id
-            taken.add(fire_id)
-        since_s = seats.last_s[rows].max() - REALERT_S
-        burning = {i for i in before if not self.fires[i].out and self.fires[i].last_s > since_s}
-        for fire_id in taken:
-            self.merged.pop(fire_id, None)
-        self.describe(before | taken)
-        lit = (self.fires[fire_id] for fire_id in sorted(taken - burning))
-        self.alerts += [fire for fire in lit if not fire.out and fire.last_s > since_s]
-
-    def _neighbourhood(self, rows: Ints) -> Ints:
-        """`rows`, with all the seats of their own fires and of fires within reach of them."""
-        seats = self.seats
-        reach_m = SMOKE_LINK_M + self.settings.link_m * STICKINESS + 2 * seats.radii_m[rows].max()
-        low, high = (
-            seats.positions[rows, :2].min(0) - reach_m,
-            seats.positions[rows, :2].max(0) + reach_m,
+    def _fire(self, key: int) -> Fire:
+        line, points = self.long.lines[key], self.long.points_of(key)
+        flat = points.positions[:, :2]
+        off_m = np.linalg.norm(flat - flat.mean(0), axis=1) + FLICKER_M * (1 - points.support)
+        row = off_m.argmin()
+        if before := self.list.fires.get(line.fire_id):
+            stay = np.linalg.norm(flat - before.position[:2], axis=1).argmin()
+            row = row if off_m[row] < SWITCH_SHARE * off_m[stay] - SWITCH_M else stay
+        return Fire(
+            id=line.fire_id,
+            kind=Kind.FIRE,
+            position=points.positions[row],
+            covariance=points.covariances[row],
+            points=points,
+            confidence=confidence(line.evidence_s, self.settings.confirm_s, line.fire_id > 0),
+            first_s=line.first_s,
+            last_s=float(points.last_s.max()),
+            trusted=line.trusted,
+            vetoed=line.vetoed,
+            out=line.out,
+            burnt=tuple(line.burnt.tiles),
         )
-        near = ((seats.positions[:, :2] > low) & (seats.positions[:, :2] < high)).all(1)
-        included = np.isin(seats.fire_ids, seats.fire_ids[near & (seats.fire_ids > 0)])
-        included[rows] = True
-        return included.nonzero()[0]
-
-    def _linked(self, seats: Seats) -> list[Ints]:
-        positions, flame = seats.positions[:, :2], seats.kinds == Kind.FIRE
-        reach_m = np.where(
-            flame, seats.radii_m + max(self.settings.link_m, SAME_M) / 2, SMOKE_LINK_M / 2
-        )
-        a, b = (
-            KDTree(positions).query_pairs(2 * STICKINESS * reach_m.max(), output_type="ndarray").T
-        )
-        together = (seats.fire_ids[a] == seats.fire_ids[b]) & (seats.fire_ids[a] > 0)
-        limit_m = (reach_m[a] + reach_m[b]) * np.where(together, STICKINESS, 1)
-        linked = (np.linalg.norm(positions[a] - positions[b], axis=1) < limit_m) & (
-            flame[a] == flame[b]
-        )
-        graph = coo_array(
-            (np.ones(linked.sum()), (a[linked], b[linked])), shape=(len(positions),) * 2
-        )
-        count, labels = connected_components(graph, directed=False)
-        return [(labels == label).nonzero()[0] for label in range(count)]
-
-    def describe(self, fire_ids: Iterable[int]) -> None:
-        for fire_id in fire_ids:
-            (rows,) = (self.seats.fire_ids == fire_id).nonzero()
-            if len(rows):
-                self.fires[fire_id] = _fire(fire_id, self.seats, rows)
-            else:
-                self.fires.pop(fire_id, None)
-
-
-def _fire(fire_id: int, seats: Seats, rows: Ints) -> Fire:
-    positions, radii_m, covariances = (
-        seats.positions[rows],
-        seats.radii_m[rows],
-        seats.covariances[rows],
-    )
-    # The best-known seats count for most. They share their errors, so the covariance is a mean.
-    weights = 1 / (covariances[:, 0, 0] + covariances[:, 1, 1] + 1e-9) ** 2
-    weights /= weights.sum()
-    position, last_s = weights @ positions, seats.last_s[rows]
-    return Fire(
-        id=fire_id,
-        kind=Kind(seats.kinds[rows[0]]),
-        position=position,
-        covariance=np.tensordot(weights, covariances, 1),
-        radius_m=float(np.max(np.linalg.norm(positions[:, :2] - position[:2], axis=1) + radii_m)),
-        first_s=float(seats.first_s[rows].min()),
-        last_s=float(last_s.max()),
-        trusted=bool(seats.trusted[rows[last_s.argmax()]]),
-        vetoed=bool(seats.vetoed[rows].any()),
-        out=bool(seats.out[rows].all()),
-        points=BurningPoints(positions, radii_m, last_s, seats.keys[rows]),
-    )

@@ -13,7 +13,7 @@ from fire_tracking.geometry.terrain import Elevation
 from fire_tracking.localization.sighting import FrameChange, Sighting
 from fire_tracking.mapping import site
 from fire_tracking.mapping.coverage import Coverage
-from fire_tracking.mapping.fire import OperatorCommand, Target
+from fire_tracking.mapping.fire import Fire, OperatorCommand, Target
 from fire_tracking.mapping.fire_map import FireMap
 from fire_tracking.mapping.fronts import Fronts
 from fire_tracking.mapping.settings import TargetSettings
@@ -65,22 +65,24 @@ class Mapper:
         self.origin: Origin | None = None
         self.exclusions, self.resets = placed(self.zones, None), 0
         self._waiting, self._surveyed_s = known.fires, -math.inf
+        self._now_s = self._expired_s = -math.inf
         self._targets: list[Target] = []
         self._last, self._changed = MapSnapshot(), True
 
     def add(self, told: FrameChange | Sighting) -> None:
-        self._changed = True
+        self._changed, self._now_s = True, told.time_s
         if isinstance(told, FrameChange):
             self._change_frame(told)
             return
         keys = self.map.update(told)
         self.fronts.meter.add(Moment(told.time_s, told.pose, keys, told.rays))
-        self.fronts.update(self.map.fires, FRONTS_SHARE)
+        fires = self._fires()
+        self.fronts.update(fires, told.time_s, FRONTS_SHARE)
         if self.origin and told.clear_width_px and abs(told.time_s - self._surveyed_s) >= SURVEY_S:
             self._surveyed_s = told.time_s
             self.coverage.add(told.pose, self.origin, told.terrain, told.clear_width_px)
         self._targets = ranked_targets(
-            self.fronts.fronts, self.map.fires, self.exclusions, told.time_s, self.target_settings
+            self.fronts.fronts, fires, self.exclusions, told.time_s, self.target_settings
         )
 
     def apply(self, command: OperatorCommand) -> None:
@@ -90,38 +92,54 @@ class Mapper:
 
     def catch_up(self) -> None:
         """Brings every front up to date."""
-        self.fronts.update(self.map.fires)
+        self.fronts.update(self._fires(), self._now_s)
         self._changed = True
 
     def snapshot(self, now_s: float, pose: CameraPose | None) -> MapSnapshot:
         """A lost or dead-reckoned pose withdraws every target."""
         usable = pose is not None and not pose.fix.dead_reckoning
         self._targets = [t for t in self._targets if usable and t.expires_s > now_s]
+        if abs(now_s - self._expired_s) >= SURVEY_S:
+            self._expired_s = now_s
+            self._changed |= self.fronts.expire(now_s)
+        listed = self.map.list
         if self._changed:
             self._last = MapSnapshot(
                 origin=self.origin,
                 resets=self.resets,
-                fires=dict(self.map.fires),
+                fires=self._fires(),
+                candidates=self.map.candidates(),
                 fronts=dict(self.fronts.fronts),
                 exclusions=self.exclusions,
-                alert_count=self._last.alert_count + len(self.map.alerts),
-                merged=dict(self.map.merged),
-                last_fire_id=self.map.last_id,
+                alert_count=self._last.alert_count + len(listed.alerts),
+                merged=dict(listed.merged),
+                last_fire_id=listed.last_id,
                 seen_cells=self.coverage.batches,
             )
-        alerts, self.map.alerts, self._changed = tuple(self.map.alerts), [], False
+        alerts, listed.alerts, self._changed = tuple(listed.alerts), [], False
         return replace(self._last, targets=self._targets, alerts=alerts)
 
     def located(self, tracks: Tracks, rays: Floats) -> Located:
-        """Each track's fire, and its seat's position. Smoke has none until it is confirmed."""
-        located, seats = replace(Located.nowhere(len(tracks)), rays=rays), self.map.seats
-        rows = self.map.rows_of(tracks.ids)
+        """Each track's fire and position. Smoke has none until it is confirmed."""
+        located, seats = replace(Located.nowhere(len(tracks)), rays=rays), self.map.small.seats
+        rows = self.map.small.rows_of(tracks.ids)
         (seated,) = (rows >= 0).nonzero()
         located.fire_ids[seated] = seats.fire_ids[rows[seated]]
         seated = seated[(tracks.kinds[seated] == Kind.FIRE) | (located.fire_ids[seated] > 0)]
         located.positions[seated] = seats.positions[rows[seated]]
         located.covariances[seated] = seats.covariances[rows[seated]]
+        for row, track_id in enumerate(tracks.ids.tolist()):
+            point = self.map.long.on_line.get(track_id)
+            if point and (line := self.map.long.lines.get(point.keys[0])):
+                located.fire_ids[row] = line.fire_id
+                located.positions[row], located.covariances[row] = (
+                    point.positions,
+                    point.covariances,
+                )
         return located
+
+    def _fires(self) -> dict[int, Fire]:
+        return {key: fire for key, fire in self.map.list.fires.items() if not fire.dismissed}
 
     def _change_frame(self, change: FrameChange) -> None:
         self.resets, self._targets = change.resets, []
@@ -129,7 +147,9 @@ class Mapper:
         self.map.settle(change.sigma_m, change.back_s)
         if change.origin != self.origin:
             if self.origin:
-                self._waiting = [site.stored(fire, self.origin) for fire in self.map.fires.values()]
+                self._waiting = [
+                    site.stored(fire, self.origin) for fire in self.map.list.fires.values()
+                ]
                 self.map.clear()
             self.origin, self.exclusions = change.origin, placed(self.zones, change.origin)
             if self.origin:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.mapping.coverage import Cell
-from fire_tracking.mapping.fire import Fire, Front, Target
+from fire_tracking.mapping.fire import Fire, Target
+from fire_tracking.mapping.front import Front
 from fire_tracking.mapping.zones import Exclusions
 
 
@@ -20,6 +21,8 @@ class MapSnapshot:
     origin: Origin | None = None
     resets: int = 0
     fires: Mapping[int, Fire] = field(default_factory=dict)
+    # Seen but not confirmed, with id 0, or dismissed.
+    candidates: list[Fire] = field(default_factory=list)
     fronts: Mapping[int, Front] = field(default_factory=dict)
     targets: list[Target] = field(default_factory=list)
     exclusions: Exclusions = field(default_factory=Exclusions)
@@ -31,3 +34,8 @@ class MapSnapshot:
     last_fire_id: int = 0
     # The ground that the camera has seen, in batches that are only ever added to.
     seen_cells: tuple[list[Cell], ...] = ()
+
+    @property
+    def numbered(self) -> dict[int, Fire]:
+        """The fires, and those that were dismissed."""
+        return {**self.fires, **{fire.id: fire for fire in self.candidates if fire.id}}

@@ -1,4 +1,4 @@
-"""How fast a fire spreads, and which way.
+"""How fast a small fire spreads, and which way.
 
 For each of a ring of directions, follow how far the flames reach that way over time. A moment
 counts only if the camera then had in view the ground that the fire has reached by now, so
@@ -13,7 +13,7 @@ import numpy as np
 
 from fire_perception.boxes import Flags, Floats, Ints
 from fire_tracking.localization.track_rays import TrackRays
-from fire_tracking.mapping.fire import Fire, Motion, Spread
+from fire_tracking.mapping.fire import MIN_RATE_M_S, SPREADING_SIGMAS, Fire, Motion, Spread
 from fire_tracking.pose.buffer import CameraPose
 
 MEMORY_S, BIN_S, MIN_BINS = 75.0, 4.0, 5
@@ -22,7 +22,8 @@ DIRECTIONS = np.stack([np.cos(ANGLES_RAD), np.sin(ANGLES_RAD)])
 # As the GNSS offset drifts and its flames shift, a still fire wanders by about this.
 WANDER_M = 2.0
 REACH_SIGMA_M = 1.5
-MIN_RATE_M_S = 0.05
+# A fire whose rate is known no better than this cannot be called still.
+STILL_SIGMA_M_S = 0.12
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,10 @@ class Moment:
 @dataclass(frozen=True)
 class Advance:
     spread: Spread
+    # The leading flame of a spreading fire, and when it was there.
     head: Floats | None = None
     head_s: float = np.nan
-    # The rate at which the reach grows in each of DIRECTIONS.
+    # The rate at which a small fire's reach grows in each of DIRECTIONS.
     rates_m_s: Floats | None = None
 
 
@@ -138,8 +140,8 @@ def _advance(
     drift = DIRECTIONS @ rates * 2 / len(rates)
     direction = float(np.arctan2(drift[1], drift[0]))
     rate = float(np.interp(direction, ANGLES_RAD, rates, period=2 * np.pi))
-    if rate < max(2.5 * sigma, MIN_RATE_M_S):
-        still = sigma < 0.12  # Otherwise too little is known to call it that.
+    if rate < max(SPREADING_SIGMAS * sigma, MIN_RATE_M_S):
+        still = sigma < STILL_SIGMA_M_S
         return Advance(Spread(Motion.STILL, 0.0, sigma) if still else Spread())
     direction_sigma = float(min(sigma / (np.hypot(*drift) + 1e-9), np.pi))
     (recent,) = (bins == 0).nonzero()

@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 
 from fire_tracking.geometry.triangulation import ellipse_95
-from fire_tracking.mapping.fire import Fire, Front, Reason, Target
+from fire_tracking.mapping.fire import Fire, Reason, Target
+from fire_tracking.mapping.front import Front
 from fire_tracking.mapping.settings import TargetSettings
 from fire_tracking.mapping.zones import Exclusions
 
@@ -40,21 +41,36 @@ def ranked_targets(
 
 
 def _aim(front: Front, fire: Fire, now_s: float, settings: TargetSettings) -> Target:
-    error_m, spread, lead_m = ellipse_95(fire.covariance)[0], front.spread, 0.0
-    if front.head is None:
-        # The middle of a ring of flame may be burnt out: aim at the live seat nearest to it.
-        live = fire.points[fire.points.last_s > fire.last_s - settings.expiry_s / 2]
-        row = np.linalg.norm((live.positions - fire.position)[:, :2], axis=1).argmin()
+    """At the head while that is seen, or else at the live flame nearest to the fire's position."""
+    live = fire.points[fire.points.last_s > fire.last_s - settings.expiry_s / 2]
+    spread, head, head_s = front.spread, front.head, front.advance.head_s
+    if head is not None and head_s + settings.expiry_s <= now_s:
+        head = None
+    apart_m = np.linalg.norm(
+        (live.positions - (fire.position if head is None else head))[:, :2], axis=1
+    )
+    if fire.is_line and head is None:  # Far parts of a line are known less well.
+        apart_m += 10 * np.sqrt(live.covariances[:, 0, 0] + live.covariances[:, 1, 1])
+    row = apart_m.argmin()
+    covariance = live.covariances[row] if fire.is_line else fire.covariance
+    if head is None:
         position, last_s, reason = live.positions[row], float(live.last_s[row]), Reason.FIRE
+        moves = live.spreading(now_s)[row]
+        velocity, sigma_m_s = live.velocities[row] * moves, live.rate_sigmas[row] * moves
     else:
-        ahead_s = now_s - front.head_s + settings.lead_s
-        lead_m, last_s, reason = spread.rate_m_s * ahead_s, front.head_s, Reason.HEAD
-        way = np.array([math.cos(spread.direction_rad), math.sin(spread.direction_rad), 0])
-        position = front.head + way * lead_m
-        extra_sigma_m = math.hypot(
-            spread.rate_sigma_m_s * ahead_s, spread.direction_sigma_rad * lead_m
-        )
-        error_m = math.hypot(error_m, 2 * extra_sigma_m)
-    reason = Reason.SPOT_FIRE if front.spot_of else reason
-    expires_s = last_s + settings.expiry_s
-    return Target(fire.id, reason, position, fire.covariance, error_m, lead_m, last_s, expires_s)
+        position, last_s, reason = head, head_s, Reason.HEAD
+        way = np.array([math.cos(spread.direction_rad), math.sin(spread.direction_rad)])
+        velocity = way * spread.rate_m_s
+        sigma_m_s = math.hypot(spread.rate_sigma_m_s, spread.direction_sigma_rad * spread.rate_m_s)
+    ahead_s, (east, north) = now_s - last_s + settings.lead_s, live.tangents[row]
+    return Target(
+        fire_id=fire.id,
+        reason=Reason.SPOT_FIRE if front.spot_of else reason,
+        position=position + np.append(velocity * ahead_s, 0),
+        covariance=covariance,
+        error_radius_m=math.hypot(ellipse_95(covariance)[0], 2 * sigma_m_s * ahead_s),
+        lead_m=float(np.linalg.norm(velocity) * ahead_s),
+        last_s=last_s,
+        expires_s=last_s + settings.expiry_s,
+        line_direction_rad=math.atan2(north, east) % math.pi if east or north else math.nan,
+    )

@@ -15,7 +15,9 @@ from fire_perception.frame import NS_PER_S
 from fire_perception.messages import Make, header_message, status_message, time_message
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.lens import Lens, camera_matrix
-from fire_tracking.mapping.fire import Fire, Front, Target
+from fire_tracking.mapping.fire import BurningPoints, Fire, Motion, Target
+from fire_tracking.mapping.front import Front
+from fire_tracking.mapping.shapes import one_ring
 from fire_tracking.pipeline import Assessment
 from fire_tracking.pose.buffer import CameraPose
 from fire_tracking.topics import MAP_PERIOD_S, TYPES
@@ -109,7 +111,7 @@ class Outputs:
         due += [("fire/alerts", partial(self.alert, fire)) for fire in snapshot.alerts]
         if assessment.urgent or abs(assessment.time_s - self._mapped_s) >= MAP_PERIOD_S:
             self._mapped_s = assessment.time_s
-            due.append(("fire/map", self.map))
+            due += [("fire/map", self.map), ("fire/lines", self.lines)]
         return due
 
     def tracks(self) -> Any:
@@ -151,20 +153,28 @@ class Outputs:
         )
 
     def map(self) -> Any:
-        return self._on_map("fire/map", fires=self._each(self.snapshot.fires.values(), self._fire))
+        fires = self._each(self.snapshot.fires.values(), self._fire)
+        candidates = [self._fire(fire) for fire in self.snapshot.candidates]
+        return self._on_map("fire/map", fires=fires, candidates=candidates)
 
     def alert(self, fire: Fire) -> Any:
-        return self._on_map("fire/alerts", fires=[self._fire(fire)])
+        return self._on_map("fire/alerts", fires=[self._fire(fire)], candidates=[])
 
     def fronts(self) -> Any:
-        # This goes out with every frame, so it must stay small however long the flight.
-        newest = heapq.nlargest(MAX_FRONTS, self.snapshot.fronts.values(), lambda f: f.fire.last_s)
-        return self._on_map("fire/fronts", fronts=self._each(newest, self._front))
+        return self._on_map("fire/fronts", fronts=self._each(self._newest(), self._front))
+
+    def lines(self) -> Any:
+        lines = [line for some in self._each(self._newest(), self._lines) for line in some]
+        return self._on_map("fire/lines", lines=lines)
 
     def targets(self) -> Any:
         return self._on_map(
             "fire/suppression_targets", targets=self._each(self.snapshot.targets, self._target)
         )
+
+    def _newest(self) -> list[Front]:
+        """Fronts go out with every frame, so they must stay few however long the flight."""
+        return heapq.nlargest(MAX_FRONTS, self.snapshot.fronts.values(), lambda f: f.fire.last_s)
 
     def _on_map(self, topic: str, **fields: Any) -> Any:
         header = header_message(self.make, self.assessment.observation.stamp_ns, MAP_FRAME)
@@ -221,10 +231,13 @@ class Outputs:
             last_seen=self._time(fire.last_s),
             declared_out=fire.out,
             vetoed=fire.vetoed,
+            confidence=fire.confidence,
+            dismissed=fire.dismissed,
+            circles=fire.circles.astype(np.float32).ravel(),
         )
 
-    def _ring(self, polygon: shapely.Polygon, up_m: float) -> Any:
-        corners = shapely.get_coordinates(polygon.exterior)[:-1]
+    def _ring(self, area: shapely.Geometry, up_m: float) -> Any:
+        corners = shapely.get_coordinates(one_ring(area).exterior)[:-1]
         points = [
             point_message(self.make, np.append(corner, up_m), "Point32") for corner in corners
         ]
@@ -237,7 +250,7 @@ class Outputs:
             fire_id=fire.id,
             outline=self._ring(front.outline, fire.position[2]),
             forecast=self._ring(front.forecast, fire.position[2]),
-            forecast_time=front.forecast_s,
+            forecast_time=front.settings.forecast_s,
             area=front.outline.area,
             motion=int(spread.motion),
             spread_rate=spread.rate_m_s,
@@ -246,6 +259,27 @@ class Outputs:
             spread_direction_sigma=spread.direction_sigma_rad,
             head=self._location(front.head, fire.covariance),
             spot_fire_of=front.spot_of,
+        )
+
+    def _lines(self, front: Front) -> list[Any]:
+        return [self._line(front, line) for line in front.lines]
+
+    def _line(self, front: Front, line: BurningPoints) -> Any:
+        last_s, (east, north) = front.fire.last_s, line.velocities.T
+        known = line.spread_known(last_s) & (front.spread.motion != Motion.UNKNOWN)
+        moving = known & line.spreading(last_s)
+        values = {
+            "age": last_s - line.last_s,
+            "spread_rate": np.where(known, np.hypot(east, north) * moving, np.nan),
+            "spread_rate_sigma": np.where(known, line.rate_sigmas, np.nan),
+            "spread_direction": np.where(moving, np.arctan2(north, east), np.nan),
+        }
+        return self.make(
+            "fire_msgs/msg/FlameLine",
+            fire_id=front.fire.id,
+            points=[point_message(self.make, point, "Point32") for point in line.positions],
+            last_seen=self._time(last_s),
+            **{name: value.astype(np.float32) for name, value in values.items()},
         )
 
     def _target(self, target: Target) -> Any:
@@ -258,4 +292,5 @@ class Outputs:
             lead=target.lead_m,
             last_seen=self._time(target.last_s),
             expires=self._time(target.expires_s),
+            line_direction=target.line_direction_rad,
         )

@@ -91,11 +91,7 @@ class GuidanceNode(FireNode):
 
     def _on_map(self, message: Any) -> None:
         self.fires = {
-            fire.id: MappedFire(
-                fire.location.position,
-                fire.radius + ellipse_95(fire.location.covariance.reshape(3, 3))[0],
-                smoke=fire.kind == Kind.SMOKE,
-            )
+            fire.id: _mapped(fire)
             for fire in message.fires
             if fire.location.valid and not fire.declared_out
         }
@@ -135,12 +131,9 @@ class GuidanceNode(FireNode):
         elif request.mode != Mode.OFF and (silent := self.px4.first_silent(NEEDED)):
             why = self.px4.why_silent(silent)
         else:
-            why = (
-                self.guidance.select(
-                    Mode(request.mode), request.fire_id, request.follow_head, self._situation()
-                )
-                or ""
-            )
+            now = self._situation()
+            fire_id = now.nearest_fire() if request.nearest else request.fire_id
+            why = self.guidance.select(Mode(request.mode), fire_id, request.follow_head, now) or ""
         if not why and request.mode != Mode.OFF and self.has_gimbal:
             self.gimbal.request()
         response.success, response.message = not why, why
@@ -211,6 +204,15 @@ class GuidanceNode(FireNode):
             if warnings := list(filter(None, (self.gimbal.lost_because, lagging))):
                 return WARN, "; ".join([orders.note, *warnings]), figures
         return ERROR if orders.trouble else OK, orders.note, figures
+
+
+def _mapped(fire: Any) -> MappedFire:
+    """A map from another source may give no circles, and then its radius holds."""
+    position, circles = fire.location.position, np.reshape(fire.circles, (-1, 3)).astype(float)
+    if not len(circles):
+        circles = np.array([[*position[:2], fire.radius]])
+    error_m = ellipse_95(fire.location.covariance.reshape(3, 3))[0]
+    return MappedFire.of(position, circles, error_m, fire.kind == Kind.SMOKE)
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ from fire_perception.messages import header_message, image_message
 from fire_perception.nodes.base import FireNode, make, message_class
 from fire_tracking.geometry.terrain import Terrain
 from fire_tracking.geometry.triangulation import ellipse_95
+from fire_tracking.mapping.shapes import lines_of
 from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.messages.conversions import MAP_FRAME, point_message, quaternion_message
 from fire_tracking.outputs.drawing import marked_up
@@ -31,7 +32,7 @@ ORANGE, YELLOW, WHITE, BLUE, GREY = (
     (0.2, 0.6, 1),
     (0.6, 0.6, 0.6),
 )
-PURPLE = (0.7, 0.4, 1)
+PURPLE, RED = (0.7, 0.4, 1), (1, 0, 0)
 # The nearest to the origin. Every marker is made again five times a second.
 MAX_ZONES = 50
 MARKERS_NS = NS_PER_S // 5
@@ -160,14 +161,14 @@ def _markers(header: Any, assessment: Assessment, terrain: Callable[[CameraPose]
             6.0,
             str(fire.id),
         )
+    for fire in snapshot.candidates:
+        add("candidates", Marker.SPHERE, fire.position, YELLOW, 1.5)
     for front in snapshot.fronts.values():
-        add(
-            "fronts",
-            Marker.LINE_STRIP,
-            level(shapely.get_coordinates(front.outline), front.fire.position[2]),
-            ORANGE,
-            0.8,
-        )
+        for edge in lines_of(front.outline.boundary):
+            add("fronts", Marker.LINE_STRIP, level(edge, front.fire.position[2]), ORANGE, 0.8)
+        for line in front.lines:
+            if len(line) > 1:
+                add("lines", Marker.LINE_STRIP, line.positions[:: 1 + len(line) // 200], RED, 1.2)
         if front.head is not None:
             way = np.array(
                 [math.cos(front.spread.direction_rad), math.sin(front.spread.direction_rad), 0]

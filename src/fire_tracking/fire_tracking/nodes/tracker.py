@@ -43,6 +43,7 @@ from fire_tracking.topics import TYPES
 QOS = {
     "fire/tracks": 10,
     "fire/fronts": 10,
+    "fire/lines": 2,
     "fire/suppression_targets": 10,
     "fire/map": LATCHED,
     "fire/alerts": QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
@@ -124,11 +125,12 @@ class TrackingNode(FireNode):
         with self.lock:
             if request.action not in list(Action):
                 response.message = f"{request.action} is not an action"
-            elif not self.last or request.fire_id not in self.last.snapshot.fires:
+            elif not self.last or request.fire_id not in self.last.snapshot.numbered:
                 response.message = f"fire {request.fire_id} is not on the map"
             else:
                 command = OperatorCommand(request.fire_id, Action(request.action))
                 changed = replace(self.last, snapshot=self.pipeline.command(command), urgent=True)
+                self.last = changed
                 self.recorder.write_map(changed)
                 self._publish(changed, ("fire/suppression_targets", "fire/map"))
                 response.success = True

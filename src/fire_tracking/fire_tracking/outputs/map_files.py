@@ -17,13 +17,17 @@ from shapely.geometry.polygon import orient
 from fire_perception.boxes import Floats
 from fire_tracking.geometry.frames import Origin, compass_deg
 from fire_tracking.geometry.triangulation import ellipse_95
-from fire_tracking.mapping.fire import Fire, Front, Motion
+from fire_tracking.mapping.fire import Fire, Motion
+from fire_tracking.mapping.front import Front
 from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.mapping.zones import Zone
 
 KML_COLOURS = {
     "fire": "ff0050ff",
     "smoke_origin": "ffaaaaaa",
+    "candidate": "ff96dcff",
+    "target": "ffffb400",
+    "flame_line": "ff0000ff",
     "outline": "ff0050ff",
     "forecast": "ff00c8ff",
     "flight_path": "ffffb464",
@@ -46,6 +50,7 @@ CSV_COLUMNS = (
     "spot_fire_of",
     "declared_out",
     "vetoed",
+    "confidence",
 )
 
 
@@ -64,9 +69,10 @@ def fire_properties(
     spread = front.spread if front else None
     spreading = spread if spread and spread.motion == Motion.SPREADING else None
     way = spreading and (math.cos(spreading.direction_rad), math.sin(spreading.direction_rad))
+    kind = "smoke_origin" if fire.kind else "fire"
     return {
-        "id": fire.id,
-        "kind": "smoke_origin" if fire.kind else "fire",
+        "id": fire.id or None,
+        "kind": kind if fire.id and not fire.dismissed else "candidate",
         "latitude": latitude,
         "longitude": longitude,
         "altitude_amsl_m": None
@@ -83,6 +89,8 @@ def fire_properties(
         "spot_fire_of": front.spot_of or None if front else None,
         "declared_out": fire.out,
         "vetoed": fire.vetoed,
+        "confidence": round(fire.confidence, 2),
+        "dismissed": fire.dismissed,
     }
 
 
@@ -94,21 +102,31 @@ def map_features(
 ) -> list[Feature]:
     points, shapes = [], []
     # Without its own origin, a map's positions are local.
-    for fire in sorted(snapshot.fires.values(), key=lambda f: f.id) if snapshot.origin else ():
+    fires = sorted(snapshot.fires.values(), key=lambda fire: fire.id) + snapshot.candidates
+    for fire in fires if snapshot.origin else ():
         front = snapshot.fronts.get(fire.id)
         properties = fire_properties(fire, front, origin, start_s)
-        points.append(
-            Feature(shapely.Point(properties["longitude"], properties["latitude"]), properties)
-        )
-        outlines = {"outline": front.outline} if front else {}
+        point = shapely.Point(properties["longitude"], properties["latitude"])
+        points.append(Feature(point, properties))
+        drawn = {"outline": front.outline, "flame_line": front.flame_line} if front else {}
         if front and front.spread.motion == Motion.SPREADING:
-            outlines["forecast"] = front.forecast
-        for kind, outline in outlines.items():
-            shapes.append(
-                Feature(
-                    shapely.transform(outline, origin.to_lonlat), {"kind": kind, "fire_id": fire.id}
-                )
-            )
+            drawn["forecast"] = front.forecast
+        for kind, shape in drawn.items():
+            on_earth = shapely.transform(shape, origin.to_lonlat)
+            shapes.append(Feature(on_earth, {"kind": kind, "fire_id": fire.id}))
+    for rank, target in enumerate(snapshot.targets if snapshot.origin else (), 1):
+        direction_rad = target.line_direction_rad
+        line_deg = compass_deg(math.cos(direction_rad), math.sin(direction_rad)) % 180
+        properties = {
+            "kind": "target",
+            "fire_id": target.fire_id,
+            "rank": rank,
+            "reason": target.reason.name.lower(),
+            "error_95_m": round(target.error_radius_m, 1),
+            "lead_m": round(target.lead_m, 1),
+            "line_heading_deg": None if math.isnan(line_deg) else round(line_deg),
+        }
+        shapes.append(Feature(shapely.Point(origin.to_lonlat(target.position)), properties))
     if path_lonlat is not None and len(path_lonlat) > 1:
         shapes.append(Feature(shapely.LineString(path_lonlat), {"kind": "flight_path"}))
     return points + shapes
@@ -147,7 +165,7 @@ def as_kml(name: str, features: list[Feature]) -> str:
             SubElement(SubElement(style, part), "color").text = shade
     for feature in features:
         properties, mark = feature.properties, SubElement(document, "Placemark")
-        number = properties.get("id", properties.get("fire_id", properties.get("name", "")))
+        number = properties.get("id") or properties.get("fire_id") or properties.get("name", "")
         SubElement(
             mark, "name"
         ).text = f"{properties['kind'].replace('_', ' ').capitalize()} {number}".strip()
@@ -156,21 +174,32 @@ def as_kml(name: str, features: list[Feature]) -> str:
         for key, value in properties.items():
             if value is not None:
                 SubElement(SubElement(data, "Data", name=key), "value").text = str(value)
-        element = SubElement(mark, feature.geometry.geom_type)
-        if feature.geometry.geom_type != "Polygon":
-            _add_coordinates(element, feature.geometry)
-        for index, ring in enumerate(shapely.get_rings(feature.geometry)):
-            boundary = SubElement(element, "innerBoundaryIs" if index else "outerBoundaryIs")
-            _add_coordinates(SubElement(boundary, "LinearRing"), ring)
+        parts = shapely.get_parts(feature.geometry)
+        parent = mark if len(parts) == 1 else SubElement(mark, "MultiGeometry")
+        for part in parts:
+            _add_shape(parent, part)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode")
+
+
+def confirmed(features: list[Feature]) -> list[dict[str, Any]]:
+    return [f.properties for f in features if f.properties["kind"] in ("fire", "smoke_origin")]
 
 
 def as_csv(features: list[Feature]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, CSV_COLUMNS, lineterminator="\n")
+    writer = csv.DictWriter(text, CSV_COLUMNS, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
-    writer.writerows(feature.properties for feature in features if "id" in feature.properties)
+    writer.writerows(confirmed(features))
     return text.getvalue()
+
+
+def _add_shape(parent: Element, shape: shapely.Geometry) -> None:
+    element = SubElement(parent, shape.geom_type)
+    if shape.geom_type != "Polygon":
+        _add_coordinates(element, shape)
+    for index, ring in enumerate(shapely.get_rings(shape)):
+        boundary = SubElement(element, "innerBoundaryIs" if index else "outerBoundaryIs")
+        _add_coordinates(SubElement(boundary, "LinearRing"), ring)
 
 
 def _add_coordinates(element: Element, shape: shapely.Geometry) -> None:
@@ -198,4 +227,5 @@ def _cut(shape: shapely.Geometry) -> shapely.Geometry:
     if not whole or whole[0].geom_type == "Polygon":
         whole = [orient(part) for part in whole]
         return whole[0] if len(whole) == 1 else shapely.MultiPolygon(whole)
-    return whole[0] if len(whole) == 1 else shapely.MultiLineString(whole)
+    single = len(whole) == 1 and shape.geom_type != "MultiLineString"
+    return whole[0] if single else shapely.MultiLineString(whole)

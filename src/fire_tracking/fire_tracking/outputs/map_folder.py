@@ -75,7 +75,8 @@ class MapFolder:
         origin = snapshot.origin
         if origin and not saved.origin:
             self.journal.archive(now_s)
-        changed = [fire for key, fire in snapshot.fires.items() if fire is not saved.fires.get(key)]
+        before = saved.numbered
+        changed = [fire for key, fire in snapshot.numbered.items() if fire is not before.get(key)]
         cells = [cell for batch in snapshot.seen_cells[len(saved.seen_cells) :] for cell in batch]
         if changed or cells:
             entry = Entry(
@@ -89,7 +90,11 @@ class MapFolder:
             )
             self._rest_s = self.journal.add(entry) / BYTES_PER_S
         self._saved, self._saved_s = snapshot, now_s
-        if export and origin and snapshot.fires != self._exported.fires:
+        if export and origin and self._looks_different(snapshot):
             text = map_files.as_geojson(map_files.map_features(snapshot, origin))
             write_safely(self.folder / GEOJSON_FILE, text)
             self._exported, self._exported_s = snapshot, now_s
+
+    def _looks_different(self, snapshot: MapSnapshot) -> bool:
+        now, then = ((s.fires, s.fronts, s.candidates) for s in (snapshot, self._exported))
+        return now != then

@@ -14,7 +14,7 @@ from fire_perception.observation import Kind
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.outputs.drawing import COLOURS_BGR
-from fire_tracking.outputs.map_files import Feature
+from fire_tracking.outputs.map_files import Feature, confirmed
 from fire_tracking.outputs.report_map import map_svg
 from fire_tracking.outputs.run_summary import Appearance, RunSummary
 
@@ -76,7 +76,7 @@ def report_html(
     seen_lonlat: shapely.Geometry,
 ) -> str:
     origin = snapshot.origin or (Origin(*run.path[0][::-1].tolist()) if run.path else None)
-    fires = [feature.properties for feature in features if "id" in feature.properties]
+    fires = confirmed(features)
     longest = sorted(run.tracks.items(), key=lambda item: (item[1].kind, -item[1].frames))[
         :MAX_TRACK_CARDS
     ]

@@ -8,6 +8,7 @@ import shapely
 from fire_perception.boxes import Floats
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.triangulation import ellipse_95
+from fire_tracking.mapping.shapes import lines_of
 from fire_tracking.mapping.snapshot import MapSnapshot
 
 SIZE = np.array([900, 640])
@@ -15,8 +16,9 @@ MAX_LABELS = 100
 # The map grows by up to this much to show exclusion zones.
 ZONE_MARGIN_M = 200.0
 KEY = (
-    "Blue: flight path. Green: ground that the camera saw. Orange: burning ground, "
-    "dashed where it will reach. Black: each position's 95% ellipse."
+    "Blue: flight path. Green: ground that the camera saw. Red: flames. Orange: ground that burns "
+    "or has burnt, dashed where it will reach. Black: each position's 95% ellipse. "
+    "Hollow: seen but not confirmed."
 )
 
 
@@ -26,7 +28,7 @@ def map_svg(
     fires, fronts = snapshot.fires.values(), snapshot.fronts.values()
     path = origin.to_map(path_lonlat) if len(path_lonlat) else np.empty((0, 2))
     reaches = [
-        fire.position[:2] + side * (fire.radius_m + ellipse_95(fire.covariance)[0])
+        fire.position[:2] + side * ellipse_95(fire.covariance)[0]
         for fire in fires
         for side in (-1, 1)
     ]
@@ -57,9 +59,10 @@ def map_svg(
     if len(path):
         parts.append('<circle cx="{:.1f}" cy="{:.1f}" r="6" fill="#2467b5"/>'.format(*at(path[-1])))
     for front in fronts:
-        parts.append(drawn("outline", shapely.get_coordinates(front.outline)))
+        parts.append(drawn("outline", *lines_of(front.outline.boundary)))
+        parts.append(drawn("line", *lines_of(front.flame_line)))
         if front.head is not None:
-            parts.append(drawn("forecast", shapely.get_coordinates(front.forecast)))
+            parts.append(drawn("forecast", *lines_of(front.forecast.boundary)))
             way = (
                 np.exp(1j * (front.spread.direction_rad + np.array([0, 0.3, 0, -0.3])))
                 * (60, 45, 60, 45)
@@ -80,6 +83,10 @@ def map_svg(
             f'<circle class="{"smoke" if fire.kind else "flame"}" r="5"/>'
             + (f'<text x="12" y="-12">{fire.id}</text>' if len(fires) <= MAX_LABELS else "")
             + "</g>"
+        )
+    for fire in snapshot.candidates:
+        parts.append(
+            '<circle class="candidate" cx="{:.1f}" cy="{:.1f}" r="4"/>'.format(*at(fire.position))
         )
     decade_m = 10 ** math.floor(math.log10(250 / per_m))
     bar_m = max(step * decade_m for step in (1, 2, 5) if step * decade_m * per_m <= 250)

@@ -14,7 +14,7 @@ from fire_perception.errors import InputError
 from fire_perception.frame import NS_PER_S, Size
 from fire_tracking.geometry import frames
 from fire_tracking.geometry.frames import Origin
-from fire_tracking.geometry.lens import Lens
+from fire_tracking.geometry.lens import Lens, unit
 from fire_tracking.pose.settings import PoseSettings
 
 CLOCK_MISMATCH_S = 3600.0
@@ -91,6 +91,11 @@ class CameraPose:
     fix: Fix = Fix()
     # The further attitude error of interpolating between samples far apart.
     sigma_rad: float = 0.0
+
+    def rays(self, points_px: Floats) -> Floats:
+        """Unit vectors in `map`."""
+        rays = self.lens.rays(points_px) @ self.map_from_optical.T
+        return unit(rays * self.fix.origin.stretch) if self.fix.origin else rays
 
     def to_optical(self, points: Floats) -> Floats:
         return (points - self.position) @ self.map_from_optical

@@ -14,7 +14,7 @@ from fire_perception import boxes
 from fire_perception.boxes import Floats
 from fire_perception.frame import NS_PER_S
 from fire_perception.observation import Detections, Observation
-from fire_tracking.devtools.simulator.flight import HFOV_DEG, ORIGIN, SPEED_M_S, Flight
+from fire_tracking.devtools.simulator.flight import SPEED_M_S, Flight
 from fire_tracking.devtools.simulator.render import as_labelled, cones
 from fire_tracking.devtools.simulator.settings import FlightSettings
 from fire_tracking.geometry import frames
@@ -25,8 +25,7 @@ from fire_tracking.localization.track_rays import base_rays
 from fire_tracking.mapping.fire import Fire, Motion
 from fire_tracking.mapping.mapper import Mapper, Surroundings
 from fire_tracking.mapping.settings import TargetSettings
-from fire_tracking.pose.buffer import CameraPose, Fix, PoseBuffer
-from fire_tracking.pose.settings import PoseSettings
+from fire_tracking.pose.buffer import CameraPose
 from fire_tracking.tracker.tracks import State, Tracks
 
 FPS, BOX_JITTER, MISSED = 10, 0.08, 0.15
@@ -80,12 +79,7 @@ class _Trial:
             FlightSettings(seed=seed, seconds=seconds, path="orbit", fire_age_s=0, roughness=0.4)
         )
         self.rng = np.random.default_rng([seed, 10])
-        self.poses = PoseBuffer(PoseSettings(gimbal=True, hfov_deg=HFOV_DEG), live=False)
-        told, fix = flight.telemetry(), Fix(ORIGIN)
-        attitudes = frames.attitude_from_angles(*told.angles_deg.T)
-        for time_s, position, attitude in zip(told.times_s, told.positions, attitudes, strict=True):
-            self.poses.positions.add(round(time_s * NS_PER_S), position, fix)
-            self.poses.gimbals.add(round(time_s * NS_PER_S), attitude)
+        self.poses = flight.pose_buffer()
         self.localizer = Localizer(GroundSettings(), flight.elevation if with_dem else None)
         self.mapper = Mapper(GroundSettings(), TargetSettings(), Surroundings())
         self.spots = flight.to_map(flight.blaze.spots)
@@ -100,7 +94,7 @@ class _Trial:
         self._score_fronts(tally)
         before = [self._nearest(spot) for spot in self.spots]
         *_, (_, _, tracks) = self._fly(SPREAD_AT_S + AWAY_S, SPREAD_AT_S + AWAY_S + BACK_S, 1000)
-        rows = self.mapper.map.rows_of(tracks.ids)
+        rows = self.mapper.map.small.rows_of(tracks.ids)
         owners = self.flight.blaze.flames(0).fire_ids[tracks.ids - 1001]
         front = self.flight.blaze.outline(SPREAD_AT_S + AWAY_S + BACK_S)
         for number, (spot, fire) in enumerate(zip(self.spots, before, strict=True), 2):
@@ -109,7 +103,9 @@ class _Trial:
                 front.distance(shapely.Point(spot)) > self.mapper.settings.link_m + SPOT_RADIUS_M
             )
             if fire and apart and (own := rows[owners == number]).size:
-                tally.ids_kept.append(fire.id in self.mapper.map.seats.fire_ids[own[own >= 0]])
+                tally.ids_kept.append(
+                    fire.id in self.mapper.map.small.seats.fire_ids[own[own >= 0]]
+                )
 
     def _fly(
         self, start_s: float, end_s: float, first_id: int = 0
@@ -135,10 +131,11 @@ class _Trial:
 
     def _nearest(self, spot: Floats) -> Fire | None:
         apart = [
-            (np.linalg.norm(f.position[:2] - spot), f.id) for f in self.mapper.map.fires.values()
+            (np.linalg.norm(f.position[:2] - spot), f.id)
+            for f in self.mapper.map.list.fires.values()
         ]
         distance_m, fire_id = min(apart, default=(np.inf, 0))
-        return self.mapper.map.fires[fire_id] if distance_m < FOUND_M else None
+        return self.mapper.map.list.fires[fire_id] if distance_m < FOUND_M else None
 
     def _score_positions(
         self, tally: Tally, time_s: float, pose: CameraPose, tracks: Tracks

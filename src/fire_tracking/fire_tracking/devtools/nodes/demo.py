@@ -18,7 +18,8 @@ START_S = 90.0
 def fly(out: Path, seconds: int) -> None:
     """Waits for a fire to be confirmed, has guidance orbit the largest, and watches."""
     with closing(Graph()) as graph:
-        graph.start(*sim_plan({}, {"output.results": str(out), "output.video": True}))
+        fixed = {"output.results": str(out), "output.video": True, "simulator.shape": "ring"}
+        graph.start(*sim_plan({}, fixed))
         maps = graph.listen("fire/map", "fire_msgs/msg/FireMap", LATCHED)
         if not graph.until(lambda: maps and maps[-1].fires, START_S):
             raise RuntimeError(f"no fire was confirmed:\n{graph.log('onboard')}")

@@ -3,6 +3,7 @@ pilot.
 """
 
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from fire_perception.messages import (
 )
 from fire_perception.nodes.base import OK, FireNode, make, run
 from fire_tracking.devtools.simulator.flight import ORIGIN, Flight
+from fire_tracking.devtools.simulator.sequence import TRUTH_FILE, write_truth
 from fire_tracking.devtools.simulator.vehicle import HOLD, Vehicle
 from fire_tracking.geometry import frames
 from fire_tracking.messages.conversions import camera_info_message
@@ -46,6 +48,9 @@ class SimulatorNode(FireNode):
         if not has_px4_msgs():
             raise InputError(NO_PX4_MSGS)
         self.flight, self.px4 = Flight(settings.simulator), Px4Topics(self, settings.pose)
+        self.results = (
+            Path(settings.output.results).expanduser() if settings.output.results else None
+        )
         self.flight.renderer.shot(self.flight.pose_at(0), 0)  # The first one draws the forest.
         self.vehicle = vehicle = Vehicle(*self.flight.truth_at(0))
         self.out = {topic: self.px4.publisher(topic, "out") for topic in OUTPUTS}
@@ -64,6 +69,12 @@ class SimulatorNode(FireNode):
             "simulated flight",
             {"nav_state": vehicle.nav_state},
         )
+
+    def end(self) -> None:
+        """Leaves the true fires beside the results, to compare the map with."""
+        super().end()
+        if self.results and self.results.is_dir() and not (self.results / TRUTH_FILE).exists():
+            write_truth(self.results, self.flight, time.monotonic() - self.start_s, path=False)
 
     def _publish(self, topic: str, stamp_ns: int, **fields: Any) -> None:
         self.out[topic].publish(self.px4.type_of(topic)(timestamp=stamp_ns // 1000, **fields))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fire_perception.boxes import Floats
+from fire_perception.frame import NS_PER_S
 from fire_tracking.devtools.simulator.blaze import Blaze
 from fire_tracking.devtools.simulator.land import Land
 from fire_tracking.devtools.simulator.render import Renderer, Shot
@@ -15,7 +16,8 @@ from fire_tracking.devtools.simulator.shake import Shake
 from fire_tracking.geometry import frames
 from fire_tracking.geometry.frames import Origin
 from fire_tracking.geometry.lens import Lens
-from fire_tracking.pose.buffer import CameraPose
+from fire_tracking.pose.buffer import CameraPose, Fix, PoseBuffer
+from fire_tracking.pose.settings import PoseSettings
 
 ORIGIN = Origin(39.25, -120.75, 1200.0, on_ground=False)
 HFOV_DEG, HEIGHT_M, SPEED_M_S = 70.0, 100.0, 8.0
@@ -36,8 +38,10 @@ class Flight:
     def __init__(self, settings: FlightSettings) -> None:
         self.settings, seed = settings, settings.seed
         rng = np.random.default_rng([seed, 0])
-        self.blaze = Blaze(seed, settings.fire_age_s)
+        self.blaze = Blaze(seed, settings.fire_age_s, settings.shape)
         clearings = [self.blaze.start + self.blaze.way * run_m for run_m in (0, 15, 30)]
+        if settings.shape == "line":
+            clearings += list(self.blaze.flames(20).east_north[::8])
         self.land = Land(seed, np.vstack([self.blaze.spots, clearings]))
         roughness = (0.0, 0.4, 1.0)[seed % 3] if settings.roughness is None else settings.roughness
         self.shake = Shake(seed, roughness, settings.seconds)
@@ -113,3 +117,13 @@ class Flight:
         angles += ATTITUDE_SIGMA_DEG * wander(ATTITUDE_HOLDS_S, 3)
         angles[:, 0] += HEADING_BIAS_DEG * rng.choice([-1, 1]) * noisy
         return Telemetry(times_s, self.to_map(positions), angles)
+
+    def pose_buffer(self, noisy: bool = True) -> PoseBuffer:
+        """The telemetry as a pipeline reads it."""
+        poses = PoseBuffer(PoseSettings(gimbal=True, hfov_deg=HFOV_DEG), live=False)
+        told, fix = self.telemetry(noisy), Fix(ORIGIN)
+        attitudes = frames.attitude_from_angles(*told.angles_deg.T)
+        for time_s, position, attitude in zip(told.times_s, told.positions, attitudes, strict=True):
+            poses.positions.add(round(time_s * NS_PER_S), position, fix)
+            poses.gimbals.add(round(time_s * NS_PER_S), attitude)
+        return poses

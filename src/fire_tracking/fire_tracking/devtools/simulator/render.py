@@ -91,7 +91,8 @@ class Renderer:
         size_wh, flames = pose.lens.size_wh, self.blaze.flames(time_s)
         flames = flames[np.full(len(flames), self.burning)]
         self._scorch(time_s)
-        ground_px, lean_px, ranges_m = self._ground_seen(pose)
+        ground, lean, ranges_m = ground_seen(self.land, pose)
+        ground_px, lean_px = ground / PIXEL_M, lean / PIXEL_M
         image = _sampled(self.cover, ground_px, size_wh)
         seen = cones(self.land, self.blaze, flames, pose)
         drawn = [self._draw_flame(image, seen, row, time_s) for row in range(len(flames))]
@@ -132,29 +133,6 @@ class Renderer:
         middle = np.ix_(*[np.arange(-side // 4, side // 4) % side] * 2)
         self.cover[middle] = self.land.cover[middle] * shade[..., None]
 
-    def _ground_seen(self, pose: CameraPose) -> tuple[Floats, Floats, Floats]:
-        """For a grid over the image: the texture pixel, its shift for a metre's height, and the
-        range.
-        """
-        steps = [
-            (np.arange(cells) + 0.5) * side / cells
-            for cells, side in zip(GRID_WH, pose.lens.size_wh, strict=True)
-        ]
-        rays = (
-            pose.lens.rays(np.stack(np.meshgrid(*steps), axis=-1).reshape(-1, 2))
-            @ pose.map_from_optical.T
-        )
-        sinking = np.maximum(-rays[:, 2], 0.05)
-        ranges_m = np.zeros(len(rays))
-        for _ in range(9):
-            points = pose.position + rays * ranges_m[:, None]
-            step_m = (points[:, 2] - self.land.heights(points[:, :2])) / np.maximum(sinking, 0.45)
-            ranges_m = np.minimum(ranges_m + step_m, FAR_M)
-        shape = (GRID_WH[1], GRID_WH[0], -1)
-        ground_px = (pose.position[:2] + rays[:, :2] * ranges_m[:, None]) / PIXEL_M
-        lean_px = -rays[:, :2] / sinking[:, None] / PIXEL_M
-        return ground_px.reshape(shape), lean_px.reshape(shape), ranges_m.reshape(shape[:2])
-
     def _draw_flame(
         self, image: Pixels, seen: Cones, row: int, time_s: float
     ) -> tuple[tuple[slice, slice], Floats] | None:
@@ -186,6 +164,7 @@ class Renderer:
         self, pose: CameraPose, flames: Flames, time_s: float, ground_px: Floats, ranges_m: Floats
     ) -> Floats:
         """The share of the light that gets through the plumes and the haze."""
+        flames = flames[self.blaze.smoking[flames.ids - 1]]
         ages_s = (np.arange(PUFFS) + time_s / PUFF_S % 1) * PUFF_S
         births = (time_s - ages_s) + flames.ids[:, None] * 1.7
         sway = np.stack([np.sin(births * 1.1), np.cos(births * 0.7), 0 * births], axis=-1) * 0.5
@@ -218,12 +197,36 @@ class Renderer:
         return cv2.exp(-depth * np.maximum(1 + np.float32(0.3) * wisps, 0) - haze)
 
 
-def _sampled(texture: np.ndarray, coarse_px: Floats, size_wh: tuple[int, int]) -> np.ndarray:
+def ground_seen(land: Land, pose: CameraPose) -> tuple[Floats, Floats, Floats]:
+    """For a grid over the image: east and north, their shift for a metre's height, and the
+    range.
+    """
+    steps = [
+        (np.arange(cells) + 0.5) * side / cells
+        for cells, side in zip(GRID_WH, pose.lens.size_wh, strict=True)
+    ]
+    rays = pose.rays(np.stack(np.meshgrid(*steps), axis=-1).reshape(-1, 2))
+    sinking = np.maximum(-rays[:, 2], 0.05)
+    ranges_m = np.zeros(len(rays))
+    for _ in range(9):
+        points = pose.position + rays * ranges_m[:, None]
+        step_m = (points[:, 2] - land.heights(points[:, :2])) / np.maximum(sinking, 0.45)
+        ranges_m = np.minimum(ranges_m + step_m, FAR_M)
+    shape = (GRID_WH[1], GRID_WH[0], -1)
+    ground = pose.position[:2] + rays[:, :2] * ranges_m[:, None]
+    lean = -rays[:, :2] / sinking[:, None]
+    return ground.reshape(shape), lean.reshape(shape), ranges_m.reshape(shape[:2])
+
+
+def enlarged(coarse: Floats, size_wh: tuple[int, int]) -> Floats:
     # Extended by a cell, so that the enlargement is right out to the image's edge.
-    padded = np.pad(coarse_px, ((1, 1), (1, 1), (0, 0)), "reflect", reflect_type="odd").astype(
-        np.float32
-    )
+    padded = np.pad(coarse, ((1, 1), (1, 1), (0, 0)), "reflect", reflect_type="odd")
     x, y = (round(side / cells) for side, cells in zip(size_wh, GRID_WH, strict=True))
-    points = cv2.resize(padded, (size_wh[0] + 2 * x, size_wh[1] + 2 * y))[y:-y, x:-x]
+    points = cv2.resize(padded.astype(np.float32), (size_wh[0] + 2 * x, size_wh[1] + 2 * y))
+    return points[y:-y, x:-x]
+
+
+def _sampled(texture: np.ndarray, coarse_px: Floats, size_wh: tuple[int, int]) -> np.ndarray:
+    points = enlarged(coarse_px, size_wh)
     points = points - np.floor(points / len(texture)) * len(texture)  # remap wraps slowly.
     return cv2.remap(texture, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)

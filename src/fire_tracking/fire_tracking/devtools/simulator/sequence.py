@@ -19,6 +19,7 @@ from fire_tracking.inputs.calibration import write_calibration
 from fire_tracking.outputs.map_files import Feature, as_geojson
 from fire_tracking.outputs.results import mot_rows
 
+TRUTH_FILE = "truth.geojson"
 DEM_PX, DEM_STEP_DEG = 400, 4e-5
 LOG_HEADER = (
     "time(s),latitude,longitude,height_above_takeoff(m),altitude_amsl(m),gimbal_heading,"
@@ -54,7 +55,13 @@ def write_flight(flight: Flight, folder: Path) -> Iterator[None]:
     _write_log(folder / "telemetry.csv", flight.telemetry())
     _write_log(folder / "gt" / "poses.csv", flight.telemetry(noisy=False))
     write_dem(folder / "dem.tif", flight)
-    (folder / "truth.geojson").write_text(as_geojson(_truth(flight)))
+    write_truth(folder, flight, float(flight.times_s[-1]))
+
+
+def write_truth(folder: Path, flight: Flight, end_s: float, path: bool = True) -> None:
+    """Without the `path` if guidance chose another."""
+    *fires, flown = _truth(flight, end_s)
+    (folder / TRUTH_FILE).write_text(as_geojson([*fires, flown] if path else fires))
 
 
 def write_dem(path: Path, flight: Flight) -> None:
@@ -95,11 +102,11 @@ def _camera_motion(flight: Flight) -> np.ndarray:
     return np.array([[number, *fit] for number, fit in enumerate(fits, 1)])
 
 
-def _truth(flight: Flight) -> list[Feature]:
+def _truth(flight: Flight, end_s: float) -> list[Feature]:
     """A point for each fire, the front's outline every five seconds and at the end, and the
     path.
     """
-    blaze, end_s = flight.blaze, float(flight.times_s[-1])
+    blaze = flight.blaze
 
     def on_earth(shape: shapely.Geometry) -> shapely.Geometry:
         return shapely.transform(shape, lambda world: ORIGIN.to_lonlat(flight.to_map(world)))
