@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import cv2
@@ -94,7 +95,8 @@ def test_photographs_deep_in_a_card_are_found(firetrack):
 def test_one_camera_stands_for_each_moment(firetrack):
     for name in ("100000_0001_T", "100001_0001_W", "100000_0001_Z", "100500_0002_T"):
         clip(f"c/DJI_20260701{name}.MP4")
-    firetrack("run", "c", "--out", "o")
+    Path("boxes.txt").touch()
+    firetrack("run", "c", "--detections", "boxes.txt", "--out", "o")
     assert not_searched("o") == {f"DJI_20260701100000_0001_{camera}.MP4" for camera in "TZ"}
     assert summary("o")["frames"] == 4
 
@@ -106,3 +108,14 @@ def test_each_flight_is_above_its_own_take_off(firetrack):
     poses = [pose_of(opened("c"), time_s) for time_s in (0, 12, 24)]
     assert [on_ground(pose)[0] for pose in poses] == pytest.approx([100] * 3)
     assert [pose.fix.origin.amsl_m for pose in poses] == [601, 601, 900]
+
+
+def test_a_photograph_among_videos_locates_its_fire_and_the_gap_is_not_flame(firetrack):
+    photograph("c/DJI_0001.JPG", dji(), taken="2026:07:01 10:00:00")
+    clip("c/DJI_0002.MP4", cue("2026-07-01 10:01:40"))
+    Path("boxes.txt").write_text("1,-1,317,237,6,6\n")
+    firetrack("run", "c", "--detections", "boxes.txt", "--out", "o")
+    assert summary("o")["fires"] == 1
+    bar = r'viewBox="0 0 (\d+) 1"[^>]*><path class="flame" d="M0,0h(\d+)'
+    whole, flame = map(int, re.search(bar, Path("o/report.html").read_text()).groups())
+    assert flame < 0.03 * whole

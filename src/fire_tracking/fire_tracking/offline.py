@@ -64,10 +64,7 @@ class Run:
         )
         self.pictures = not self.sequence or bool(self.sequence.images) or holds_recordings(source)
         self.recording = open_recording(settings, job.telemetry, self.pictures)
-        if self.recording.photographs:
-            settings = settings.model_copy(
-                update={"ground": settings.ground.model_copy(update={"confirm_s": 0})}
-            )
+        settings = self.recording.adapted(settings)
         if job.video and not self.pictures:
             raise InputError(f"{source}: holds no pictures to make a video of")
         if self.stored and self.sequence and not self.pictures:

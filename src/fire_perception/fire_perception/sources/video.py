@@ -21,6 +21,10 @@ STREAM_OPTIONS = {"rtsp_transport": "tcp", "flags": "low_delay", "analyzeduratio
 ANY_TAGS = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
+def _upright(picture: av.VideoFrame) -> DecodedPicture:
+    return DecodedPicture(picture, round(picture.rotation / 90) % 4)
+
+
 class Video:
     """Frames with their presentation stamps, counted from the first."""
 
@@ -90,11 +94,23 @@ class Video:
                         if start_ns is None or shown_ns - start_ns <= stamp_ns:
                             start_ns = shown_ns - (stamp_ns + period_ns if number > 1 else 0)
                         stamp_ns = shown_ns - start_ns
-                    turns = round(picture.rotation / 90) % 4
-                    yield Frame(stamp_ns, DecodedPicture(picture, turns), number)
+                    yield Frame(stamp_ns, _upright(picture), number)
             if self.live:
                 raise DamagedInputError(f"{self.name}: the stream ended after {number} frames")
             self._check_whole(number, packets, damaged, stamp_ns / NS_PER_S)
+
+    def excerpt(self, from_s: float, to_s: float) -> Iterator[Frame]:
+        """The frames between two times, as far as they can be found and decoded."""
+        first_s = float((self.stream.start_time or 0) * self.stream.time_base)
+        with self.container, contextlib.suppress(av.FFmpegError):
+            if from_s:
+                at = round((first_s + from_s) / self.stream.time_base)
+                self.container.seek(at, stream=self.stream)
+            for picture in self.container.decode(self.stream):
+                if picture.pts is None or picture.time - first_s > to_s:
+                    return
+                if picture.time - first_s >= from_s:
+                    yield Frame(round((picture.time - first_s) * NS_PER_S), _upright(picture))
 
     def _opened(self, source: str, timeout_s: float) -> InputContainer:
         if self.live:

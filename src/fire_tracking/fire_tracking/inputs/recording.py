@@ -17,6 +17,7 @@ from fire_perception.sources.source import open_source
 from fire_perception.sources.video import Video
 from fire_tracking.inputs.card import passed_over, passed_over_notes, photographs_in, videos_in
 from fire_tracking.inputs.kinds import bag_parts
+from fire_tracking.inputs.picture_check import check_photographs, check_pictures, check_video
 from fire_tracking.inputs.surroundings import elevation, pose_buffer
 from fire_tracking.inputs.telemetry.fill import fill
 from fire_tracking.inputs.telemetry.flight_log import FlightLog
@@ -27,6 +28,8 @@ from fire_tracking.pose.buffer import PoseBuffer
 from fire_tracking.settings import Settings
 
 JUDGED_ALONE = "Each photograph was judged alone, so a fire in one may rest on a single sighting."
+# The errors of photographs that hold each other in place, and of RTK with its antenna's offset.
+REFINED_SIGMAS, RTK_SIGMA_M = {"attitude_sigma_deg": 0.15, "heading_sigma_deg": 0.5}, 0.3
 # A stream that stays away this long has ended.
 GIVE_UP_S = 30.0
 
@@ -39,11 +42,21 @@ class Recording:
     poses: PoseBuffer
     # What was missing from the input, as sentences for the report.
     notes: list[str] = field(default_factory=list)
-    # The pictures are separate photographs, not a film.
-    photographs: bool = False
+    # The `ground` settings that suit these pictures better than the defaults.
+    ground_defaults: dict[str, float] = field(default_factory=dict)
     # The numbers of the frames that are photographs, each added before its frame is given.
     photograph_numbers: set[int] = field(default_factory=set)
     live: Newest[Frame] | None = None
+
+    def adapted(self, settings: Settings) -> Settings:
+        """With this recording's defaults wherever the user left the usual ones."""
+        usual, ground = Settings().ground, settings.ground
+        update = {
+            name: value
+            for name, value in self.ground_defaults.items()
+            if getattr(ground, name) == getattr(usual, name)
+        }
+        return settings.model_copy(update={"ground": ground.model_copy(update=update)})
 
 
 def open_recording(
@@ -104,6 +117,12 @@ def _single(path: Path, settings: Settings, telemetry: Path | None, pictures: bo
         recording.notes += fill_from_file(poses, telemetry, settings, video_s)
     else:
         recording.notes += _fill_from_own_log(poses, path, settings, video)
+    if video:
+        recording.notes += check_video(poses, video, settings)
+    elif pictures and path.is_dir():
+        sequence = Sequence(path, settings.camera.fps)
+        stamps_ns = [sequence.stamp_ns(n + 1) for n in range(len(sequence.images))]
+        recording.notes += check_pictures(poses, sequence.images, stamps_ns, settings)
     return recording
 
 
@@ -161,10 +180,21 @@ def _card(timeline: Timeline, settings: Settings) -> Recording:
     poses.pixel_aspect = videos[0].pixel_aspect if videos else 1.0
     if logs:
         notes += fill(poses, logs, elevation(settings))
-    if len(videos) < len(timeline.items):
+    for item in timeline.items:
+        if item.video and item.log:
+            found = check_video(poses, item.video, settings, item.start_s)
+            notes += [f"{item.path.name}: {note}" for note in found]
+    defaults: dict[str, float] = {}
+    if photographs := [item for item in timeline.items if not item.video]:
         notes.append(JUDGED_ALONE)
+        if refined := check_photographs(poses, photographs, settings):
+            notes.append(f"The angles of {refined} photographs were refined from their overlap.")
+        if not videos:
+            defaults = {"confirm_s": 0.0} | (REFINED_SIGMAS if refined == len(photographs) else {})
+            if all(item.tags.get("sigma_m", math.inf) < RTK_SIGMA_M for item in photographs):
+                defaults["gnss_sigma_m"] = RTK_SIGMA_M
     name, numbers = timeline.folder.resolve().name, timeline.photograph_numbers
-    return Recording(name, timeline.frames(), timeline.length, poses, notes, not videos, numbers)
+    return Recording(name, timeline.frames(), timeline.length, poses, notes, defaults, numbers)
 
 
 def _live_frames(settings: Settings, newest: Newest[Frame]) -> Iterator[Frame]:

@@ -60,6 +60,7 @@ class Localizer:
         self.rays, widths = base_rays(pose, tracks.xyxy_px)
         real = (tracks.states == State.ACTIVE) & (not repeated)
         step_s = min(now_s - last_s, MAX_FRAME_S) if last_s > -math.inf else 0.0
+        step_s = max(step_s, self.settings.confirm_s) if pose.fix.photograph else step_s
         # A weak box keeps a track going, but an autumn crown can stay weak for minutes.
         confident = real & (tracks.scores >= self.settings.confirm_score)
         evidence_s = step_s * confident[real]

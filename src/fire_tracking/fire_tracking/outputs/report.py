@@ -161,8 +161,8 @@ def _track_card(track_id: int, appearance: Appearance) -> str:
 def _timeline(run: RunSummary) -> str:
     bins = run.bins[: int(run.seconds / run.bin_s) + 1]
     (filled,) = bins[:, 0].nonzero()
-    # Between two frames, the picture is taken to be as in the earlier.
-    widths, rows = np.diff(filled, append=len(bins)), []
+    # For a second after a frame, the picture is taken to be the same. A longer gap is unseen.
+    widths, rows = np.minimum(np.diff(filled, append=len(bins)), int(1 / run.bin_s) + 1), []
     for column, (label, style) in enumerate(
         (("Flame", "flame"), ("Smoke", "smoke"), ("Cannot assess", "blind")), 1
     ):

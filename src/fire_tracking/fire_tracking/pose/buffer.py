@@ -5,6 +5,7 @@ import math
 import threading
 from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
+from operator import itemgetter
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -25,6 +26,8 @@ LOG_GAP_S = 2.5
 GIMBAL_AGE_S, GIMBAL_GAP_S = 0.75, 1.2
 # A camera nearer the horizon is taken to show ground this far below it.
 MIN_DEPRESSION_RAD = math.radians(15)
+# A lens known only by its nominal focal length misplaces the picture's edge by about this much.
+NOMINAL_LENS_SIGMA_M = 3.0
 
 
 class PoseState(IntEnum):
@@ -67,6 +70,8 @@ class Fix:
     gimbal_frame: GimbalFrame = GimbalFrame.EARTH
     # False for a row of a log that lacks the camera's angles, which its neighbours cannot supply.
     has_direction: bool = True
+    # The picture is a photograph: the only look that there is.
+    photograph: bool = False
     # How far the camera's heading may be out, where the log contradicts itself.
     heading_sigma_rad: float = 0.0
 
@@ -81,6 +86,33 @@ class LoggedLens:
     focal_35mm: float | None = None
     # The maker's own calibration, zoom included.
     calibration: Lens | None = None
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What the pictures show to be wrong with a log."""
+
+    # How much later in the log the pictures belong.
+    shift_s: float = 0.0
+    # To the right, upwards, and right side down.
+    heading_rad: float = 0.0
+    pitch_rad: float = 0.0
+    roll_rad: float = 0.0
+    focal_scale: float = 1.0
+    # The error on the ground that the correction leaves.
+    sigma_m: float = 0.0
+    # The pictures settled the heading, whatever doubt the log itself raised.
+    heading_known: bool = False
+
+    def turned(self, map_from_optical: Floats) -> Floats:
+        if not (self.heading_rad or self.pitch_rad or self.roll_rad):
+            return map_from_optical
+        turns = [[0, 0, -self.heading_rad], [self.pitch_rad, 0, self.roll_rad]]
+        heading, tilt = Rotation.from_rotvec(turns).as_matrix()
+        return heading @ map_from_optical @ tilt
+
+
+NO_CORRECTION = Correction()
 
 
 @dataclass(frozen=True)
@@ -106,10 +138,10 @@ def levelled(body: Floats) -> Floats:
     return Rotation.from_rotvec([0, 0, frames.yaw_of(body)]).as_matrix()
 
 
-def _reach_m(height_m: float, map_from_flu: Floats, lens: Lens) -> float:
+def _reach_m(height_m: float, map_from_optical: Floats, lens: Lens) -> float:
     """How far from the point below the camera the ground in the upper part of the picture is."""
     above_axis_rad = math.atan(lens.size_wh[1] / 4 / lens.focal_px[1])
-    depression_rad = math.asin(np.clip(-map_from_flu[2, 0], -1, 1)) - above_axis_rad
+    depression_rad = math.asin(np.clip(-map_from_optical[2, 2], -1, 1)) - above_axis_rad
     return abs(height_m) / math.tan(max(depression_rad, MIN_DEPRESSION_RAD))
 
 
@@ -205,11 +237,17 @@ class PoseBuffer:
         # Stamps in order, each with the lens from then on.
         self.logged_lenses: list[tuple[int, LoggedLens]] = []
         self.on_gimbal = settings.gimbal
+        # In order, each with the first and the last stamp that it holds for.
+        self._corrections: list[tuple[int, float, Correction]] = []
         # Whether the pictures were rectified, and a pixel's width over its height.
         self.rectified, self.pixel_aspect = False, 1.0
         self.mount = frames.mounting(settings.yaw_deg, settings.pitch_deg or 0.0, settings.roll_deg)
 
     def lens_at(self, stamp_ns: int, size_wh: Size) -> Lens:
+        lens = self._logged_lens(self.exposure_ns(stamp_ns), size_wh)
+        return lens.for_image(size_wh, self.correction_at(stamp_ns).focal_scale)
+
+    def _logged_lens(self, stamp_ns: int, size_wh: Size) -> Lens:
         """The user's own lens comes first, then the maker's calibration, then the nominal one."""
         logged, aspect = self.logged_lens_at(stamp_ns), self.pixel_aspect
         lens = self.lens
@@ -230,7 +268,7 @@ class PoseBuffer:
         raise NoPoseError(PoseState.NO_CAMERA_MODEL, detail)
 
     def logged_lens_at(self, stamp_ns: int) -> LoggedLens:
-        after = bisect.bisect_right(self.logged_lenses, stamp_ns, key=lambda change: change[0])
+        after = bisect.bisect_right(self.logged_lenses, stamp_ns, key=itemgetter(0))
         return self.logged_lenses[max(after - 1, 0)][1] if self.logged_lenses else LoggedLens()
 
     def aircraft_lonlat(self, stamp_ns: int) -> Floats | None:
@@ -241,10 +279,39 @@ class PoseBuffer:
         return fix.origin.to_lonlat(position) if fix.origin else None
 
     def exposure_ns(self, stamp_ns: int) -> int:
-        return stamp_ns - round(self.settings.camera_delay_s * NS_PER_S)
+        delay_s = self.settings.camera_delay_s - self.correction_at(stamp_ns).shift_s
+        return stamp_ns - round(delay_s * NS_PER_S)
+
+    def correct(self, first_ns: int, last_ns: float, correction: Correction) -> None:
+        bisect.insort(self._corrections, (first_ns, last_ns, correction), key=itemgetter(0))
+
+    def correction_at(self, stamp_ns: int) -> Correction:
+        after = bisect.bisect_right(self._corrections, stamp_ns, key=itemgetter(0))
+        if after and stamp_ns <= self._corrections[after - 1][1]:
+            return self._corrections[after - 1][2]
+        return NO_CORRECTION
 
     def at(self, stamp_ns: int, size_wh: Size) -> CameraPose:
         """The pose for an image with this stamp, or a NoPoseError that says what is missing."""
+        pose, correction = self.as_logged(stamp_ns, size_wh), self.correction_at(stamp_ns)
+        attitude, fix = correction.turned(pose.map_from_optical), pose.fix
+        added_m = [correction.sigma_m]
+        if fix.heading_sigma_rad and not correction.heading_known:
+            added_m.append(fix.heading_sigma_rad * _reach_m(pose.position[2], attitude, pose.lens))
+        if self.has_nominal_lens(stamp_ns):
+            added_m.append(NOMINAL_LENS_SIGMA_M)
+        if any(added_m):
+            fix = replace(fix, sigma_m=math.hypot(fix.sigma_m, *added_m))
+        lens = pose.lens.for_image(size_wh, correction.focal_scale)
+        return CameraPose(pose.position, attitude, lens, fix, pose.sigma_rad)
+
+    def has_nominal_lens(self, stamp_ns: int) -> bool:
+        logged = self.logged_lens_at(stamp_ns)
+        told = self.lens or self.settings.hfov_deg
+        return bool(logged.focal_35mm and not (told or logged.calibration))
+
+    def as_logged(self, stamp_ns: int, size_wh: Size) -> CameraPose:
+        """With the log's own angles, lens and errors."""
         stamp_ns = self.exposure_ns(stamp_ns)
         position, fix = self.positions.vector_at(stamp_ns)
         if not fix.has_height:
@@ -265,10 +332,7 @@ class PoseBuffer:
         else:
             body, sigma_rad, _ = self.attitudes.rotation_at(stamp_ns)
             camera = body @ self.mount.as_matrix()
-        lens = self.lens_at(stamp_ns, size_wh)
-        if fix.heading_sigma_rad:
-            shift_m = fix.heading_sigma_rad * _reach_m(position[2], camera, lens)
-            fix = replace(fix, sigma_m=math.hypot(fix.sigma_m, shift_m))
+        lens = self._logged_lens(stamp_ns, size_wh)
         return CameraPose(position, camera @ frames.FLU_FROM_OPTICAL, lens, fix, sigma_rad)
 
     def _gimbal_at(self, stamp_ns: int) -> tuple[Floats, float]:

@@ -1,1 +1,1 @@
-"""Label formats: COCO, YOLO, VOC and MOTChallenge."""
+"""Label formats: COCO, YOLO, VOC, CVAT, Label Studio and MOTChallenge."""

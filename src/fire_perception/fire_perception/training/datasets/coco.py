@@ -11,6 +11,7 @@ from fire_perception import boxes
 from fire_perception.errors import InputError
 from fire_perception.observation import Detections, Kind, kind_named
 from fire_perception.text import read_text
+from fire_perception.training.datasets.exports import PictureFinder
 from fire_perception.training.pictures import LabelledPicture, Segmentation, boxes_and_kinds
 
 Id = int | str
@@ -45,6 +46,7 @@ class _Box(BaseModel, allow_inf_nan=False):
 class _Category(BaseModel):
     id: Id
     name: str
+    supercategory: str | None = None
 
 
 class _Labels(BaseModel):
@@ -53,7 +55,8 @@ class _Labels(BaseModel):
     categories: list[_Category] = [_Category(id=kind + 1, name=kind.name) for kind in Kind]
 
 
-def read_coco(path: Path) -> list[LabelledPicture]:
+def read_coco(path: Path, images: list[Path] | None = None) -> list[LabelledPicture]:
+    """A picture that is not where the labels say is looked for by name among `images`."""
     labels = _parsed(path, TypeAdapter(_Labels))
     kinds = {category.id: kind_named(category.name) for category in labels.categories}
     rows: dict[Id, list[Any]] = defaultdict(list)
@@ -64,15 +67,26 @@ def read_coco(path: Path) -> list[LabelledPicture]:
         rows[box.image_id].append((box.bbox, kinds[box.category_id]))
         if kinds[box.category_id] == Kind.FIRE:
             shapes[box.image_id] += box.shapes
+    # Roboflow lists its project as a first category, with a name such as "smoke".
+    parents = {c.supercategory for c in labels.categories if c.supercategory != c.name}
+    used = {box.category_id for box in labels.annotations}
+    for category in labels.categories:
+        if (
+            category.supercategory == "none"
+            and category.name in parents
+            and category.id not in used
+        ):
+            del kinds[category.id]
     folder = _image_folder(path, labels.images[0].file_name) if labels.images else path.parent
-    pictures = []
+    pictures, finder = [], PictureFinder(images) if images else None
     for image in labels.images:
+        file = folder / image.file_name.replace("\\", "/")
         ltwh, found = boxes_and_kinds(rows[image.id])
         listed = image.labelled_classes
         labelled = kinds.values() if listed is None else map(kind_named, listed)
         pictures.append(
             LabelledPicture(
-                folder / image.file_name.replace("\\", "/"),
+                finder.find(image.file_name, path) if finder and not file.exists() else file,
                 boxes.from_ltwh(ltwh),
                 found,
                 frozenset(kind for kind in labelled if kind is not None),

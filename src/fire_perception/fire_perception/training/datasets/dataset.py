@@ -13,6 +13,8 @@ from fire_perception.frame import size_of
 from fire_perception.mot.sequence import sequences_in
 from fire_perception.sources.images import IMAGE_SUFFIXES, files_in_order, read_image
 from fire_perception.training.datasets.coco import read_coco
+from fire_perception.training.datasets.cvat import is_cvat, read_cvat
+from fire_perception.training.datasets.label_studio import is_label_studio, read_label_studio
 from fire_perception.training.datasets.mask_pictures import mask_pairs, read_mask_pictures
 from fire_perception.training.datasets.mot import read_mot
 from fire_perception.training.datasets.voc import read_voc
@@ -25,6 +27,7 @@ log = logging.getLogger("firetrack")
 
 VALIDATION_NAMES = ("val", "valid", "validation")
 HELD_OUT_SHARE = 0.1
+FORMATS = "COCO, YOLO, VOC, CVAT, Label Studio or MOTChallenge"
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ def _pictures(path: Path, classes: str, cache: Path) -> list[tuple[LabelledPictu
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.is_file():
-        return [(picture, "train") for picture in read_coco(path)]
+        beside = files_in_order(path.parent.rglob("*"), IMAGE_SUFFIXES)
+        return [(picture, "train") for picture in _read_label_file(path, beside)]
     if sequences := sequences_in(path):
         return [(p, _split(s.folder, path)) for s in sequences for p in read_mot(s, cache)]
     files = list(path.rglob("*"))
@@ -72,14 +76,25 @@ def _pictures(path: Path, classes: str, cache: Path) -> list[tuple[LabelledPictu
     if any(label_file(image).exists() for image in images):
         pictures = read_yolo(path, images, classes)
     elif labels := files_in_order(files, [".xml"]):
-        pictures = read_voc(labels, images)
-    elif labels := [f for f in files_in_order(files, [".json"]) if b'"images"' in f.read_bytes()]:
-        return [(picture, _split(file, path)) for file in labels for picture in read_coco(file)]
+        own = [picture for file in labels if is_cvat(file) for picture in read_cvat(file, images)]
+        pictures = own or read_voc(labels, images)
+    elif labels := list(filter(_holds_labels, files_in_order(files, [".json"]))):
+        return [(p, _split(file, path)) for file in labels for p in _read_label_file(file, images)]
     elif pairs := mask_pairs(path, images):
         pictures = read_mask_pictures(pairs)
     else:
-        raise InputError(f"{path}: holds no COCO, YOLO, VOC or MOTChallenge labels, and no masks")
+        raise InputError(f"{path}: holds no {FORMATS} labels, and no masks")
     return [(picture, _split(picture.path.parent, path)) for picture in pictures]
+
+
+def _holds_labels(path: Path) -> bool:
+    return b'"images"' in path.read_bytes() or is_label_studio(path)
+
+
+def _read_label_file(path: Path, images: list[Path]) -> list[LabelledPicture]:
+    if is_cvat(path):
+        return read_cvat(path, images)
+    return (read_label_studio if is_label_studio(path) else read_coco)(path, images)
 
 
 def _split(place: Path, root: Path) -> str:

@@ -61,7 +61,7 @@ def _stated_names(folder: Path, images: list[Path]) -> list[str]:
             if names := read_yaml(path).get("names"):
                 ordered = [names[k] for k in sorted(names)] if isinstance(names, dict) else names
                 return list(map(str, ordered))
-        for path in (*root.glob("classes.txt"), *root.glob("*.names")):
+        for path in (*root.glob("classes.txt"), *root.glob("*.names"), *root.glob("*/*.labels")):
             return read_text(path).strip().splitlines()
     if all(D_FIRE_FILE.match(image.name) for image in images):
         return D_FIRE_CLASSES

@@ -16,8 +16,6 @@ from fire_tracking.pose.buffer import Fix, LoggedLens, PoseBuffer
 if TYPE_CHECKING:
     from fire_tracking.inputs.dem import Dem
 
-# A lens known only by its nominal focal length misplaces the picture's edge by about this much.
-NOMINAL_LENS_SIGMA_M = 3.0
 NOMINAL_LENS = (
     "The field of view is from the nominal focal length; --hfov or --camera-info is more exact."
 )
@@ -55,6 +53,7 @@ def fill_positions(poses: PoseBuffer, log: FlightLog, dem: "Dem | None") -> list
                 above_ground_m=float(above_ground_m[row]),
                 has_height=math.isfinite(up_m[row]),
                 has_direction=bool(aimed[row]),
+                photograph=bool(flight.photograph[row] == 1),
                 heading_sigma_rad=float(heading_sigmas_rad[row]),
             )
             poses.positions.add(stamp_ns, positions[row], fix)
@@ -88,9 +87,8 @@ def _fill_lenses(poses: PoseBuffer, log: FlightLog) -> list[str]:
         )
         if not poses.logged_lenses or logged != poses.logged_lenses[-1][1]:
             poses.logged_lenses.append((stamp_ns, logged))
-    nominal = known & ~log.lens.astype(bool) & (not (poses.lens or poses.settings.hfov_deg))
-    log.sigma_m = np.hypot(np.nan_to_num(log.sigma_m), NOMINAL_LENS_SIGMA_M * nominal)
-    return [NOMINAL_LENS] if nominal.any() else []
+    nominal = any(poses.has_nominal_lens(stamp_ns) for stamp_ns, _ in poses.logged_lenses)
+    return [NOMINAL_LENS] if nominal else []
 
 
 def _fill_directions(poses: PoseBuffer, log: FlightLog) -> None:

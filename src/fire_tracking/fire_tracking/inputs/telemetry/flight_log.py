@@ -52,6 +52,8 @@ class FlightLog(Columns):
     range_m: Floats
     focal_35mm: Floats
     zoom: Floats
+    # 1 for a photograph.
+    photograph: Floats
     # The maker's calibration as a Lens, or None.
     lens: NDArray[np.object_]
 

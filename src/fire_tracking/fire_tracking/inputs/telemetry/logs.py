@@ -14,7 +14,9 @@ from fire_tracking.pose.buffer import PoseBuffer
 from fire_tracking.settings import Settings
 
 SUBTITLE_SUFFIXES, AUTOPILOT_SUFFIXES = (".srt", ".ass"), (".ulg", ".bin", ".tlog")
-STARTS_WITH_LOG = "The video was taken to start with the log; if not, set pose.log_offset_s."
+STARTS_WITH_LOG = (
+    "Without pose.log_offset_s, the video starts with the log, unless its pictures show otherwise."
+)
 
 
 def own_log(path: Path) -> FlightLog | None:

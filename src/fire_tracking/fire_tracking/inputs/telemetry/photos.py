@@ -33,7 +33,7 @@ OBLIQUE_DEG = -80.0
 
 
 def geotag(path: Path) -> Row:
-    """A row of a FlightLog without the time, and the `camera`'s name. Empty without a position."""
+    """A row of a FlightLog without the time, but with `camera` and `size_wh`; or else empty."""
     try:
         with Image.open(path) as image:
             exif, size_wh = image.getexif(), image.size
@@ -44,6 +44,7 @@ def geotag(path: Path) -> Row:
             "amsl_m": float(gps.get(6, math.nan)) * (-1 if gps.get(5) in (1, b"\1") else 1),
             "focal_35mm": float(camera.get(ExifTags.Base.FocalLengthIn35mmFilm, math.nan)),
             "zoom": float(camera.get(ExifTags.Base.DigitalZoomRatio, math.nan)),
+            "photograph": 1.0,
             "clock_s": clock_from_digits(str(camera.get(ExifTags.Base.DateTimeOriginal))),
         }
     except (OSError, KeyError, TypeError, ValueError, Image.DecompressionBombError):
@@ -51,6 +52,7 @@ def geotag(path: Path) -> Row:
     xmp, turns = Xmp.of(path), QUARTER_TURNS.get(exif.get(ExifTags.Base.Orientation, 1), 0)
     name = f"{exif.get(ExifTags.Base.Make)} {exif.get(ExifTags.Base.Model)}"
     row["camera"] = f"{name} {camera.get(ExifTags.Base.FocalLength)}"
+    row["size_wh"] = size_wh[::-1] if turns % 2 else size_wh
     taken_wh = (
         camera.get(ExifTags.Base.ExifImageWidth, size_wh[0]),
         camera.get(ExifTags.Base.ExifImageHeight, size_wh[1]),
