@@ -146,6 +146,20 @@ def test_flame_pixels_without_a_track_are_no_fire():
     assert (world.fires, world.map.candidates) == ([], [])
 
 
+def test_a_track_that_leaves_its_line_is_located_by_its_box():
+    world = masked()
+    world.fly(3, wavy(-10, 10))
+    (track_id,) = world.last.tracks.ids
+    world.masks = False
+    assess, boxes = world.pipeline.assess, world.last.observation.detections
+    world.pipeline.assess = lambda seen: assess(replace(seen, detections=boxes))
+    last = world.fly(6, [], (60, -100, 100), (60, 0, 0))
+    assert (last.tracks.ids[0], last.located.positions[0, 0]) == (
+        track_id,
+        pytest.approx(60, abs=3),
+    )
+
+
 def test_parallax_finds_the_height_of_a_line():
     world, line = masked(level_sigma_m=30), wavy(up_m=20)
     world.fly(25, line, orbit)

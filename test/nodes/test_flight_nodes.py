@@ -143,6 +143,8 @@ def test_the_gimbal_yields_to_the_operator(graph):
         message_class("px4_msgs/msg/VehicleCommand"), px4_name("in", "vehicle_command"), 1
     )
     wait(graph, lambda: maps and maps[-1].fires)
+    wait(graph, lambda: graph.call(*GUIDE, mode=1, nearest=True).success)
+    assert not graph.call(*GUIDE, mode=1, fire_id=0).success
     wait(graph, lambda: graph.call(*GUIDE, mode=1, fire_id=largest(maps).id).success)
     assert -60 < fresh(graph, commands, 2).param1 < -30
     operator.publish(

@@ -31,6 +31,8 @@ RUN_M_S, MAX_RUN_M = 1.0, 150.0
 # Ground has burnt once flame was seen on it for this long.
 BURNT_S = 3.0
 MAX_STEP_S = 0.5
+# A track whose mask has not been on a line for this long is located by its box again.
+ON_LINE_S = 3.0
 # What is left of the attitude noise after `Aligner`.
 NOISE_SHARE = 1 / 3
 
@@ -88,7 +90,9 @@ class Lines:
         self.on_line = {
             track_id: point
             for track_id in sighting.track_ids.tolist()
-            if (point := self.on_line.get(track_id)) and point.keys[0] in self.lines
+            if (point := self.on_line.get(track_id))
+            and point.keys[0] in self.lines
+            and point.last_s[0] > sighting.time_s - ON_LINE_S
         }
         keys = np.array([self.key_of(track_id) for track_id in sighting.rays.track_ids.tolist()])
         since_s = added[0][0].time_s if added else math.inf

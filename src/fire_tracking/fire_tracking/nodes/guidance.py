@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from fire_msgs.msg import FireFrontArray, FireMap, Status
+from fire_msgs.msg import FireDetection, FireFrontArray, FireMap, Status
 from fire_msgs.srv import SetGuidance
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import qos_profile_sensor_data
 
 from fire_perception.errors import InputError
 from fire_perception.nodes.base import ERROR, LATCHED, OK, WARN, FireNode, Health, run
-from fire_perception.observation import Kind
 from fire_tracking.geometry import frames
 from fire_tracking.geometry.triangulation import ellipse_95
 from fire_tracking.guidance.autopilot import FlightMode
@@ -212,7 +211,7 @@ def _mapped(fire: Any) -> MappedFire:
     if not len(circles):
         circles = np.array([[*position[:2], fire.radius]])
     error_m = ellipse_95(fire.location.covariance.reshape(3, 3))[0]
-    return MappedFire.of(position, circles, error_m, fire.kind == Kind.SMOKE)
+    return MappedFire.of(position, circles, error_m, fire.kind == FireDetection.SMOKE)
 
 
 def main() -> None:
