@@ -48,7 +48,8 @@ def test_a_simulated_flight_is_tracked_and_mapped(firetrack, sequence):
     assert sum(min(metres_between(place, other) for other in found) < 10 for place in truth) >= 3
     assert len(features("o/fires.geojson", "flight_path")) == 1
     assert len(Path("o/fires.csv").read_text().splitlines()) == len(found) + 1
-    assert len(ElementTree.parse("o/fires.kml").findall(".//{*}Point")) == len(found)
+    marks = ElementTree.parse("o/fires.kml").findall(".//{*}Placemark[{*}Point]/{*}styleUrl")
+    assert [style.text for style in marks].count("#fire") == len(found)
     assert Path("o/report.html").read_text().count("<img") == len(found)
 
 

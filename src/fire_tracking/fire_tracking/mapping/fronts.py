@@ -17,8 +17,8 @@ from fire_tracking.mapping.spread import Advance, SpreadMeter
 SPOT_RANGE_M, SPOT_ANGLE_RAD = 500.0, math.radians(50)
 # A line spreads when this share of the part whose rate is known does.
 SPREADING_SHARE = 0.15
-# It is still when nearly all its rates, and their sigmas, are under this.
-STILL_M_S = 0.15
+# It is still when all its rates, and their usual sigma, are under these.
+STILL_M_S, STILL_SIGMA_M_S = 0.1, 0.15
 # The head is the part of a line that moves within this angle of the whole.
 HEAD_COSINE = math.cos(math.radians(30))
 HEAD_DEPTH_M, HEAD_SEEN_S = 2.0, 3.0
@@ -84,8 +84,8 @@ def _line_advance(fire: Fire, now_s: float) -> Advance:
         return Advance(Spread())
     moving, sigma_m_s = points[points.spreading(now_s)], float(np.median(points.rate_sigmas))
     if len(moving) < SPREADING_SHARE * len(points):
-        fastest_m_s = float(np.quantile(np.linalg.norm(points.velocities, axis=1), 0.9))
-        still = max(fastest_m_s, sigma_m_s) < STILL_M_S
+        fastest_m_s = float(np.linalg.norm(points.velocities, axis=1).max())
+        still = fastest_m_s < STILL_M_S and sigma_m_s < STILL_SIGMA_M_S
         return Advance(Spread(Motion.STILL, 0.0, sigma_m_s) if still else Spread())
     rates = np.linalg.norm(moving.velocities, axis=1)
     drift = np.linalg.norm(points.velocities, axis=1) @ points.velocities
