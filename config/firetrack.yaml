@@ -59,7 +59,7 @@
     ## More boxes in a frame raise the saturation flag. (1 to 2000)
     # detector.max_boxes: 300
 
-    ## With a model that has masks: search at full resolution around flame-like specks.
+    ## From 1080p up, search at full resolution around flame-like specks.
     # detector.closer_search: true
 
     ## Full-resolution tiles also searched in each frame, sweeping the whole picture. (0 to 64)
@@ -100,7 +100,7 @@
     # tracker.tc_model: "fire"
 
     ## Show a track only once a classifier has checked it at full resolution.
-    # tracker.second_look: false
+    # tracker.second_look: true
 
     ## That classifier's ONNX file, in place of the shipped one.
     # tracker.second_look_model: ""
@@ -111,7 +111,7 @@
     ## Boxes from this score can continue a track. (0 to 1)
     # tracker.low_score: 0.1
 
-    ## Boxes from this score can start a track. (0 to 1)
+    ## Boxes from this score can start a track; 0.7 of it with the second look. (0 to 1)
     # tracker.start_score: 0.55
 
     ## No track starts with more than this share of it on a matched or better box. (0 to 1)

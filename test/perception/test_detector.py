@@ -267,7 +267,7 @@ def test_detecting_loads_no_torch_and_no_telemetry():
 
 def test_the_shipped_weights_are_small_and_name_no_machine():
     files = list(shipped_model().parent.glob("*.onnx"))
-    assert sum(file.stat().st_size for file in files) < 10_000_000
+    assert sum(file.stat().st_size for file in files) < 30_000_000
     assert not any(b"site-packages" in file.read_bytes() for file in files)
 
 

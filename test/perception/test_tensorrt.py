@@ -176,8 +176,8 @@ def test_an_engine_that_disagrees_with_the_cpu_is_never_used_or_cached(install, 
 # Of the operators that onnx-tensorrt 10.1 lists as supported, those that networks like ours use.
 PARSED = """Abs Add AveragePool BatchNormalization Cast CastLike Ceil Clip Concat Constant
 ConstantOfShape Conv Div Equal Erf Exp Expand Flatten Floor Gather Gelu Gemm GlobalAveragePool
-Greater HardSigmoid HardSwish Identity LayerNormalization Less Log MatMul Max MaxPool Min Mod Mul Neg
-Pad Pow Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize Shape Sigmoid Slice
+Greater HardSigmoid HardSwish Identity LayerNormalization Less Log MatMul Max MaxPool Min Mod Mul
+Neg Pad Pow Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize Shape Sigmoid Slice
 Softmax Softplus Split Sqrt Squeeze Sub Tanh Tile Transpose Unsqueeze Where
 QuantizeLinear DequantizeLinear"""
 

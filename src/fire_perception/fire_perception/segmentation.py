@@ -24,7 +24,7 @@ def segmentations(mask: Pixels, xyxy_px: Floats, scores: Floats) -> list[dict[st
     A patch that no box touches goes to the nearest sure one, so that no part of a line is lost.
     """
     count, labels, _, centres = cv2.connectedComponentsWithStats(mask)
-    sure = np.flatnonzero(scores >= min(SURE_SCORE, scores.max()))
+    sure = np.flatnonzero(scores >= min(SURE_SCORE, float(scores.max())))
     offsets = np.maximum(xyxy_px[sure, :2] - centres[:, None], centres[:, None] - xyxy_px[sure, 2:])
     owners = sure[np.linalg.norm(offsets.clip(0), axis=-1).argmin(1)]
     for row in np.argsort(scores):  # The best box claims last.

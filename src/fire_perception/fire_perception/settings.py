@@ -118,7 +118,7 @@ class DetectorSettings(Group):
     max_boxes: int = setting(300, "More boxes in a frame raise the saturation flag.", 1, 2000)
     closer_search: bool = setting(
         True,
-        "With a model that has masks: search at full resolution around flame-like specks.",
+        "From 1080p up, search at full resolution around flame-like specks.",
     )
     tiles_per_frame: int = setting(
         0,

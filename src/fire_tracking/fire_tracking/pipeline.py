@@ -16,7 +16,6 @@ from fire_tracking.mapping.mapper import Located, Mapper, Surroundings
 from fire_tracking.mapping.snapshot import MapSnapshot
 from fire_tracking.pose.buffer import CameraPose, NoPoseError, PoseBuffer, PoseState
 from fire_tracking.settings import Settings
-from fire_tracking.tracker.second_look import SecondLook
 from fire_tracking.tracker.tracker import Tracker
 from fire_tracking.tracker.tracks import State, Tracks
 
@@ -58,7 +57,6 @@ class Pipeline:
     ) -> None:
         settings, known = settings or Settings(), known or Surroundings()
         self.tracker = Tracker(settings.tracker)
-        self.second_look = SecondLook(settings.tracker)
         self.poses = poses or PoseBuffer(settings.pose, live=True)
         self.localizer = Localizer(settings.ground, known.elevation)
         self.mapper = Mapper(settings.ground, settings.targets, known)
@@ -79,7 +77,6 @@ class Pipeline:
 
         with self.stopwatch("track"):
             tracks = self.tracker.update(observation, camera_motion)
-            tracks = self.second_look.judged(observation, tracks, self.tracker.frames == 1)
         with self.stopwatch("locate"):
             pose, state, detail = self._pose(observation)
             for told in self.localizer.update(observation, tracks, pose, freeze.repeated):
@@ -110,7 +107,10 @@ class Pipeline:
     def notes(self) -> list[str]:
         """What the results had to assume, as sentences."""
         notes = filter(None, [*self.localizer.notes(), self.mapper.exclusions.summary])
-        return [*self.second_look.notes(), *(f"{note[0].upper()}{note[1:]}." for note in notes)]
+        return [
+            *self.tracker.second_look.notes(),
+            *(f"{note[0].upper()}{note[1:]}." for note in notes),
+        ]
 
     def _reassessed(self) -> Assessment | None:
         if last := self._last:

@@ -6,26 +6,35 @@ import numpy as np
 from fire_perception import boxes
 from fire_perception.boxes import Floats, Ints, Pixels
 from fire_perception.detector.decode import PADDING_GREY
-from fire_perception.frame import Picture, Size
-from fire_perception.masks import LearntMask
+from fire_perception.frame import Picture, Size, size_of
+from fire_perception.masks import slices_of
 from fire_perception.observation import Detections
 
 # The patches are searched together, as one small picture of this many columns and rows.
 PATCH_PX, SHEET = 96, (3, 2)
 SHEET_WH = (SHEET[0] * PATCH_PX, SHEET[1] * PATCH_PX)
-MIN_SPECK_LOGIT = -2.0
+# Redness above the surroundings' finds a speck of flame far more often than the network does.
+REDNESS_BGR = np.array([[-0.3, -0.7, 1.0, 128]])
+MIN_CONTRAST = 12
 
 
-def speck_patches(flames: LearntMask, known_xyxy_px: Floats, source_wh: Size) -> Ints:
-    """Around the likeliest places with flame but no known box, as many as the sheet holds."""
-    logits = np.ascontiguousarray(flames.cells[..., 4])
-    rows, columns = np.nonzero((logits > MIN_SPECK_LOGIT) & (logits == cv2.dilate(logits, None)))
-    order = np.argsort(-logits[rows, columns], kind="stable")
-    cell_px = np.divide(source_wh, flames.extent_cells)
-    centres = (np.column_stack([columns, rows])[order] + 0.5) * cell_px
-    cells = boxes.from_centres(centres, np.broadcast_to(cell_px, centres.shape))
-    wanted = (centres < source_wh).all(1) & ~boxes.intersections(cells, known_xyxy_px).any(1)
-    corners = centres[wanted][: SHEET[0] * SHEET[1]] - PATCH_PX / 2
+def speck_patches(image_bgr: Pixels, known_xyxy_px: Floats, source_wh: Size) -> Ints:
+    """Around the reddest specks of the reduced image outside known boxes, to fill one sheet."""
+    redness, scale_xy = (
+        cv2.transform(image_bgr, REDNESS_BGR),
+        np.divide(source_wh, size_of(image_bgr)),
+    )
+    contrast = cv2.subtract(redness, cv2.blur(redness, (5, 5)))
+    for box in known_xyxy_px / np.tile(scale_xy, 2):
+        contrast[slices_of(box + np.array([-1, -1, 1, 1]))] = 0
+    reach, centres = np.tile(PATCH_PX / 3 / scale_xy, 2) * (-1, -1, 1, 1), []
+    for _ in range(SHEET[0] * SHEET[1]):
+        _, most, _, place = cv2.minMaxLoc(contrast)
+        if most < MIN_CONTRAST:
+            break
+        centres.append(np.add(place, 0.5))
+        contrast[slices_of(np.tile(centres[-1], 2) + reach + (-1, -1, 1, 1))] = 0
+    corners = np.reshape(centres, (-1, 2)) * scale_xy - PATCH_PX / 2
     corners = np.minimum(corners, np.subtract(source_wh, PATCH_PX)).clip(0).astype(int)
     return np.hstack([corners, np.minimum(corners + PATCH_PX, source_wh)])
 

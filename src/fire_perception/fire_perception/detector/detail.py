@@ -48,7 +48,7 @@ def detail_of(grey: Pixels) -> Detail:
     sharp = (fine > NOISE_GAIN * noise + NOISE_MARGIN) & (fine - noise > SHARP_RATIO * coarse)
     if np.count_nonzero(sharp) > MOST_OVERLAY * sharp.size:
         return Detail.SHARP
-    overlay = sharp & (fine > max(OVERLAY_LEVEL, OVERLAY_SHARE * fine.max()))
+    overlay = sharp & (fine > max(OVERLAY_LEVEL, OVERLAY_SHARE * float(fine.max())))
     scene = cv2.dilate(overlay.view(np.uint8), np.ones((3, 3), np.uint8)) == 0
     if np.count_nonzero(sharp & scene) > LEAST_SHARP * sharp.size:
         return Detail.SHARP

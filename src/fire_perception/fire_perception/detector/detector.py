@@ -19,7 +19,7 @@ from fire_perception.second_look.crops import FrameCrops
 from fire_perception.settings import DetectorSettings
 
 # Full resolution adds nothing to a frame that the network already sees nearly whole.
-CLOSER_FROM_REDUCTION = 1.5
+TILING_FROM_REDUCTION, SPECKS_FROM_REDUCTION = 1.5, 2.5
 WATCHED_SCORE, SURE_SCORE = 0.3, 0.6
 # In the reduced picture. The whole view judges anything larger better, having its surroundings.
 MAX_SPECK_PX = 7
@@ -48,11 +48,12 @@ class Detector:
         learnt = None if cells is None else LearntMask(cells, tuple(extent))
         scale_xy = np.divide(source_wh, size_of(image))
         found = replace(found, xyxy_px=found.xyxy_px * np.tile(scale_xy, 2))
-        if scale_xy[0] >= CLOSER_FROM_REDUCTION:
-            if learnt and self.settings.closer_search:
-                found = self._with_specks(found, frame.picture, learnt, input_wh)
-            if self.scan.per_frame:
-                found = self._with_tiles(found, frame.picture, input_wh)
+        # Other exporters' models take one size of input only.
+        closely = self.settings.closer_search and self.info.layout == "firetrack"
+        if closely and scale_xy[0] >= SPECKS_FROM_REDUCTION:
+            found = self._with_specks(found, frame.picture, image, input_wh)
+        if self.scan.per_frame and scale_xy[0] >= TILING_FROM_REDUCTION:
+            found = self._with_tiles(found, frame.picture, input_wh)
         found = replace(found, xyxy_px=boxes.clipped(found.xyxy_px, source_wh).astype(np.float32))
         saturated |= len(found) > self.settings.max_boxes
         found = found[: self.settings.max_boxes]
@@ -87,15 +88,15 @@ class Detector:
         return averaged(demoted(kept, self.settings.min_score), found), saturated
 
     def _with_specks(
-        self, whole: Detections, picture: Picture, learnt: LearntMask, input_wh: Size
+        self, whole: Detections, picture: Picture, image: Pixels, input_wh: Size
     ) -> Detections:
-        speck_px = MAX_SPECK_PX * picture.size_wh[0] / learnt.extent_cells[0] / self.info.strides[0]
+        speck_px = MAX_SPECK_PX * picture.size_wh[0] / image.shape[1]
         # A speck in a larger flame's box is part of it. A weak box on a speck needs the search.
         larger = boxes.sizes(whole.xyxy_px).max(1) > 2 * speck_px
         known = (whole.kinds == Kind.FIRE) & (
             whole.scores >= np.where(larger, WATCHED_SCORE, SURE_SCORE)
         )
-        patches = closer.speck_patches(learnt, whole.xyxy_px[known], picture.size_wh)
+        patches = closer.speck_patches(image, whole.xyxy_px[known], picture.size_wh)
         if not len(patches):
             return whole
         found = self._search(closer.sheet_of(picture, patches), closer.SHEET_WH)[0]
@@ -138,5 +139,5 @@ def _flames(found: Detections, learnt: LearntMask | None, source_wh: Size) -> Fl
     flames = found[found.kinds == Kind.FIRE]
     if not len(flames):
         return None
-    sure = flames.scores >= min(COLOUR_MASK_SCORE, flames.scores.max())
+    sure = flames.scores >= min(COLOUR_MASK_SCORE, float(flames.scores.max()))
     return learnt or ColourMask(flames.xyxy_px[sure] / np.tile(source_wh, 2))

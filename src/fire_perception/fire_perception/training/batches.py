@@ -15,7 +15,7 @@ from fire_perception.frame import Size, size_of
 from fire_perception.observation import Kind
 from fire_perception.training.canvas import Canvas
 from fire_perception.training.decoys import turn_crowns
-from fire_perception.training.fire_lines import cut_out, paint_stripe, paste_line, paste_speck
+from fire_perception.training.fire_lines import cut_out, paint_stripe, paste_line
 from fire_perception.training.paste import paste, shows_no_flame_in_smoke
 from fire_perception.training.photometric import degraded, relit, relit_in_halves
 from fire_perception.training.pictures import LabelledPicture
@@ -28,8 +28,8 @@ VIEW_WEIGHT = {"aerial": 2.5, "tower": 2.0}
 WILDLAND_WEIGHT = 1.5
 EMPTY_WEIGHT = 0.6
 AUTUMN_SHARE = 0.3
-# Of the crops that paste, the shares with a fire line, a stripe and dark ground; and their specks.
-LINE_SHARE, STRIPE_SHARE, NIGHT_SHARE, SPECKS = 0.3, 0.15, 0.15, 3
+# Of the crops that paste, the shares with a fire line, a stripe and dark ground.
+LINE_SHARE, STRIPE_SHARE, NIGHT_SHARE = 0.3, 0.15, 0.15
 # Unless flames are sometimes seen by the dozen, a field of them is taken for flowers or leaves.
 CROWDED_SHARE, CROWD = 0.04, 20
 GROUND_SIDE_PX = (570, 800)
@@ -146,14 +146,10 @@ class Batches(Dataset[Batch]):
         if rng.random() < NIGHT_SHARE:
             canvas.image = cv2.convertScaleAbs(canvas.image, alpha=rng.uniform(0.08, 0.5))
         burning = self.donors[Kind.FIRE]
-        tries = (cut_out(rng, burning.draw(rng)) for _ in range(3 if burning else 0))
-        flame = next((found for found in tries if found is not None), None)
-        if flame is not None and rng.random() < LINE_SHARE:
-            paste_line(rng, canvas, flame)
-            return
-        for _ in range(rng.poisson(SPECKS)):
-            if flame is not None:
-                paste_speck(rng, canvas, flame)
+        for _ in range(3 if burning and rng.random() < LINE_SHARE else 0):
+            if (flame := cut_out(rng, burning.draw(rng))) is not None:
+                paste_line(rng, canvas, flame)
+                return
         flames = CROWD if rng.random() < CROWDED_SHARE else 2
         for kind, donors, copies in ((Kind.SMOKE, 0.35, 1), (Kind.FIRE, 2.3, flames)):
             for pool in (self.empty, self.donors[kind]):

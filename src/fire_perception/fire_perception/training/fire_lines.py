@@ -1,4 +1,4 @@
-"""Fire lines, rings and specks, built from real flames so that their masks are known."""
+"""Fire lines and rings, built from real flames so that their masks are known."""
 
 from itertools import pairwise
 
@@ -17,8 +17,6 @@ from fire_perception.training.photometric import clouds
 from fire_perception.training.pictures import LabelledPicture
 
 THICKNESS_RANGE_PX = (2.5, 14)
-# What a flame of 8 to 20 pixels in a 4K frame is reduced to.
-SPECK_RANGE_PX = (1.1, 3.5)
 CUT_OUT_PX = 32
 # Shrunk, a duller flame looks like bare soil, and would teach false alarms.
 MIN_RED, MIN_WARMTH = 205, 80
@@ -36,16 +34,6 @@ def cut_out(rng: np.random.Generator, donor: LabelledPicture) -> Pixels | None:
     if red < MIN_RED or red - blue < MIN_WARMTH:
         return None
     return resized(np.dstack([colours, matte * 255]), (CUT_OUT_PX, CUT_OUT_PX))
-
-
-def paste_speck(rng: np.random.Generator, canvas: Canvas, flame: Pixels) -> None:
-    """Too small to box, but a place to search at the camera's full resolution."""
-    tile, side = np.zeros((32, 32, 4), np.uint8), round(4 * rng.uniform(*SPECK_RANGE_PX))
-    (x, y), height = rng.integers(8, 12, 2), round(side * rng.uniform(0.9, 1.4))
-    tile[y : y + height, x : x + side] = resized(flame, (side, height))
-    left, top = rng.integers(np.subtract(size_of(canvas.image), 8)).tolist()
-    _lay(canvas, resized(tile, (8, 8)), left, top)
-    canvas.unknown.append([left, top, left + 8, top + 8, Kind.FIRE])
 
 
 def paste_line(rng: np.random.Generator, canvas: Canvas, flame: Pixels) -> None:
@@ -74,7 +62,7 @@ def paste_line(rng: np.random.Generator, canvas: Canvas, flame: Pixels) -> None:
             if rng.random() < 0.6:
                 add_wisp(rng, canvas, np.array(laid[len(laid) // 2], float))
     _glow(rng, canvas.image, layer[..., 3])
-    _lay(canvas, layer, 0, 0)
+    _lay(canvas, layer)
 
 
 def paint_stripe(rng: np.random.Generator, image: Pixels) -> None:
@@ -116,10 +104,9 @@ def _glow(rng: np.random.Generator, image: Pixels, matte: Pixels) -> None:
     cv2.add(image, cv2.resize(cv2.convertScaleAbs(tinted), (width, height)), image)
 
 
-def _lay(canvas: Canvas, layer: Pixels, left: int, top: int) -> None:
-    place = np.s_[top : top + layer.shape[0], left : left + layer.shape[1]]
+def _lay(canvas: Canvas, layer: Pixels) -> None:
     matte = np.ascontiguousarray(layer[..., 3])
     clear = cv2.cvtColor(255 - matte, cv2.COLOR_GRAY2BGR)
-    behind = cv2.multiply(canvas.image[place], clear, scale=1 / 255)
-    canvas.image[place] = cv2.add(behind, cv2.cvtColor(layer, cv2.COLOR_BGRA2BGR))
-    canvas.flames[place] = np.maximum(canvas.flames[place], matte)
+    behind = cv2.multiply(canvas.image, clear, scale=1 / 255)
+    canvas.image = cv2.add(behind, cv2.cvtColor(layer, cv2.COLOR_BGRA2BGR))
+    canvas.flames = np.maximum(canvas.flames, matte)

@@ -21,7 +21,7 @@ SCORE_WEIGHT = 2.0
 # Presence is learnt from the cells that score more than this, in proportion.
 PRESENCE_WEIGHT, CHOICE_WEIGHT, PRESENCE_FROM = 0.5, 2.0, 0.04
 OVERLAP_WEIGHT, PIXEL_WEIGHT, CELL_WEIGHT = 1.0, 4.0, 10.0
-# A cell holds flame if this much of any pixel in it does, so that specks count.
+# A cell holds flame if this much of any pixel in it does, so that thin lines count.
 SPECK_SHARE = 0.15
 
 
@@ -84,7 +84,7 @@ def mask_loss(cells: Tensor, batch: Batch) -> Tensor:
 
     stride = flames.shape[1] // cells.shape[2]
     holds = max_pool2d(flames.float(), stride) > SPECK_SHARE * 255
-    # A missed cell costs a fire, and a false one only a closer search.
+    # A missed cell loses its flame, and a false one only takes time.
     weights = torch.where(holds, 4.0, 1 - max_pool2d(1 - known.float(), stride))
     cell_loss = binary_cross_entropy_with_logits(cells[:, 4], holds.float(), weights)
     return OVERLAP_WEIGHT * overlap_loss + PIXEL_WEIGHT * pixel_loss + CELL_WEIGHT * cell_loss

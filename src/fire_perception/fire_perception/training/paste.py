@@ -41,7 +41,7 @@ def paste(
         if burning is not None:
             flames = _cut(burning, box, MARGIN[kind], side_px)[0]
         # A thin flame in a loose box can shrink to a dull speck, which would teach false alarms.
-        if burning is not None and flames.sum() / FLAME < max(4, 0.08 * boxes.areas(inner)):
+        if burning is not None and flames.sum() / FLAME < max(4, 0.08 * float(boxes.areas(inner))):
             continue
         alpha = _feathered(rng, patch)
         if kind == Kind.FIRE and not real and rng.random() < 0.55:
@@ -85,7 +85,7 @@ def shows_no_flame_in_smoke(picture: LabelledPicture) -> bool:
 
 def add_wisp(rng: np.random.Generator, canvas: Canvas, flame: Floats) -> None:
     """Thin painted smoke that veils the flame and trails away. It is not taught as smoke."""
-    centre, radius_px = boxes.centres(flame), boxes.sizes(flame).max() / 2 + 3
+    centre, radius_px = boxes.centres(flame), float(boxes.sizes(flame).max()) / 2 + 3
     length_px = min(radius_px * rng.uniform(4, 10), 90)
     reach = boxes.from_centres(centre, np.full(2, 2 * length_px))
     left, top, right, bottom = boxes.clipped(reach, size_of(canvas.image)).astype(int)
@@ -156,7 +156,7 @@ def _boxed_part(matte: Floats, inner: Floats) -> tuple[Floats, Floats] | None:
     left, top, right, bottom = np.maximum(inner.round().astype(int), 0)
     alpha[top:bottom, left:right] = matte[top:bottom, left:right]
     solid = alpha > 0.4
-    if solid.sum() < max(6, 0.15 * boxes.areas(inner)):
+    if solid.sum() < max(6, 0.15 * float(boxes.areas(inner))):
         return None
     extent = np.array(cv2.boundingRect(solid.astype(np.uint8)), float)
     return np.maximum(alpha, cv2.GaussianBlur(alpha, (3, 3), 0)), boxes.from_ltwh(extent)

@@ -151,8 +151,8 @@ class TrackingNode(FireNode):
             return ERROR, "no output: no frames are reaching it", figures
         if self.last.observation.sight == Sight.FROZEN:
             return ERROR, "the camera is frozen: it repeats one picture", figures
-        if self.pipeline.second_look.trouble:
-            return WARN, self.pipeline.second_look.trouble, figures
+        if self.pipeline.tracker.second_look.trouble:
+            return WARN, self.pipeline.tracker.second_look.trouble, figures
         return OK, "tracking", figures
 
     def _pose_health(self) -> Health:

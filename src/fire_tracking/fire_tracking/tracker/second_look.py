@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -29,12 +30,22 @@ PAUSES_S = (0.13, 0.29, 0.97)
 # A verdict is the mean of this many looks. A track that has passed them all is left alone.
 LOOKS = 3
 # The least mean log odds of one look, two and three. One look alone must be surer.
-PASS_LOGITS = {Kind.FIRE: (1.0, 0.0, -1.0), Kind.SMOKE: (1.5, 0.5, 0.0)}
+PASS_LOGITS = {Kind.FIRE: (1.5, 0.5, 0.0), Kind.SMOKE: (1.5, 0.5, 0.0)}
+# A track with this mean scores at least enough to alert, however faint the detector finds it.
+SURE_LOGIT, SURE_SCORE = 2.5, 0.5
+# Of `start_score`, where tracks are looked at.
+START_SHARE = 0.7
 # A rejected track whose box has grown this much in area is looked at again at once.
 GROWTH = 2.0
 MAX_LOOKS_A_FRAME = 4
 MIN_IOU = 0.1
 TIMEOUT_S = 10.0
+
+
+def with_lower_thresholds(settings: TrackerSettings) -> TrackerSettings:
+    start_score = START_SHARE * settings.start_score
+    high_score = min(settings.high_score, start_score)
+    return settings.model_copy(update={"start_score": start_score, "high_score": high_score})
 
 
 @dataclass
@@ -52,6 +63,10 @@ class Record:
         count = len(self.logits)
         return count > 0 and sum(self.logits) / count >= PASS_LOGITS[self.kind][count - 1]
 
+    @property
+    def sure(self) -> bool:
+        return len(self.logits) == LOOKS and sum(self.logits) / LOOKS >= SURE_LOGIT
+
     def wants_look(self, now_s: float, area_px: float) -> bool:
         if self.pending or (self.passed and len(self.logits) == LOOKS):
             return False
@@ -66,17 +81,26 @@ class SecondLook:
         self.enabled, self.trouble = settings.second_look, ""
         self.model = Path(settings.second_look_model or SHIPPED).expanduser()
         self.records: dict[int, Record] = {}
-        self._worker = ThreadPoolExecutor(1, "second look")
-        self._classifier: Future[Classifier] | None = None
+
+    @cached_property
+    def _worker(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(1, "second look")
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        """Loaded by the worker, for its first look."""
+        return Classifier(self.model)
+
+    def applies_to(self, observation: Observation) -> bool:
+        return self.enabled and not self.trouble and observation.crops is not None
 
     def judged(self, observation: Observation, tracks: Tracks, first_frame: bool) -> Tracks:
         """Tracks that have not passed are made inactive.
 
         A first frame may be the only one, as a photograph is, so its verdicts are waited for.
         """
-        if not self.enabled or self.trouble or observation.crops is None:
-            return tracks
-        self._classifier = self._classifier or self._worker.submit(Classifier, self.model)
+        if first_frame:  # So that no later frame waits for the model to load.
+            self._worker.submit(lambda: self._classifier)
         now_s = observation.stamp_ns / NS_PER_S
         self.records = {
             track: self.records.get(track) or Record(Kind(kind))
@@ -95,7 +119,12 @@ class SecondLook:
             return tracks
         # A photograph's track that the frame had no crop for will get no other chance.
         shown = [r.passed or (first_frame and not r.logits) for r in self.records.values()]
-        return replace(tracks, states=np.where(shown, tracks.states, State.INACTIVE.value))
+        least = [SURE_SCORE * record.sure for record in self.records.values()]
+        return replace(
+            tracks,
+            states=np.where(shown, tracks.states, State.INACTIVE.value),
+            scores=np.maximum(tracks.scores, least, dtype=tracks.scores.dtype),
+        )
 
     def notes(self) -> list[str]:
         return [f"{self.trouble[0].upper()}{self.trouble[1:]}."] if self.trouble else []
@@ -120,8 +149,7 @@ class SecondLook:
             record.pending = self._worker.submit(self._logit, crops, box, record.kind)
 
     def _logit(self, crops: Mapping[int, Pixels], row: int, kind: Kind) -> float:
-        assert self._classifier
-        logit = self._classifier.result().logit(crops[row], kind)
+        logit = self._classifier.logit(crops[row], kind)
         if not math.isfinite(logit):
             raise ValueError("its answer is not a number")
         return logit

@@ -84,7 +84,7 @@ class TrackerSettings(Group):
     tc_model: str = setting("fire", "TC's weights: `fire`, `generic` or an ONNX file.")
 
     second_look: bool = setting(
-        False, "Show a track only once a classifier has checked it at full resolution."
+        True, "Show a track only once a classifier has checked it at full resolution."
     )
     second_look_model: str = setting(
         "", "That classifier's ONNX file, in place of the shipped one."
@@ -92,7 +92,9 @@ class TrackerSettings(Group):
 
     high_score: float = setting(0.5, "Boxes from this score are matched first.", 0, 1)
     low_score: float = setting(0.1, "Boxes from this score can continue a track.", 0, 1)
-    start_score: float = setting(0.55, "Boxes from this score can start a track.", 0, 1)
+    start_score: float = setting(
+        0.55, "Boxes from this score can start a track; 0.7 of it with the second look.", 0, 1
+    )
     start_overlap: float = setting(
         0.25, "No track starts with more than this share of it on a matched or better box.", 0, 1
     )

@@ -11,6 +11,7 @@ from fire_tracking.tracker.camera_motion import CameraMotion
 from fire_tracking.tracker.kalman import Kalman
 from fire_tracking.tracker.matching import Matching
 from fire_tracking.tracker.scene import Scene
+from fire_tracking.tracker.second_look import SecondLook, with_lower_thresholds
 from fire_tracking.tracker.settings import TrackerSettings
 from fire_tracking.tracker.table import TrackTable
 from fire_tracking.tracker.tc import TemporalCorrelation
@@ -22,6 +23,8 @@ MAX_LOST_TRACKS = 1000
 class Tracker:
     def __init__(self, settings: TrackerSettings | None = None) -> None:
         self.settings = settings = settings or TrackerSettings()
+        self.second_look = SecondLook(settings)
+        self._unchecked, self._checked = settings, with_lower_thresholds(settings)
         self.kalman = Kalman(settings)
         self.tc = TemporalCorrelation(settings.tc_model) if settings.tc else None
         self.last_id = 0
@@ -37,6 +40,8 @@ class Tracker:
 
     def update(self, observation: Observation, motion: Floats | None = None) -> Tracks:
         """`motion` is a stored homography from the last frame, in place of measuring it."""
+        checked = self.second_look.applies_to(observation)
+        self.settings = self._checked if checked else self._unchecked
         now_s = self._advance(observation)
         if not self.settings.camera_motion:
             motion = None
@@ -49,7 +54,7 @@ class Tracker:
         self._continue(scene, matching)
         tracks = self._start_and_report(scene, matching, observation)
         self.previous, self.view = observation, scene.view
-        return tracks
+        return self.second_look.judged(observation, tracks, self.frames == 1) if checked else tracks
 
     def _advance(self, observation: Observation) -> float:
         """Seconds since the first frame, once the tracks that are too old are gone."""

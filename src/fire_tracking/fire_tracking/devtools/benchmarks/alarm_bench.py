@@ -48,8 +48,8 @@ def watched(camera: CameraSettings, detector: Detector, settings: Settings) -> C
         clip.frames, clip.seconds = clip.frames + 1, now_s
     if not clip.seconds:
         raise InputError(f"{camera.source}: holds fewer than two frames")
-    if pipeline.second_look.trouble:
-        raise InputError(pipeline.second_look.trouble)
+    if pipeline.tracker.second_look.trouble:
+        raise InputError(pipeline.tracker.second_look.trouble)
     return clip
 
 
