@@ -60,9 +60,8 @@ def test_a_closed_loop_flight(graph, firetrack, tmp_path):
     zones.write_text(
         json.dumps({"type": "Feature", "geometry": crew, "properties": {"radius": 50}})
     )
-    graph.start(
-        *sim_plan({}, SIMULATED | {"output.record": True, "targets.exclusions": str(zones)})
-    )
+    settings = {"simulator.shape": "ring", "output.record": True, "targets.exclusions": str(zones)}
+    graph.start(*sim_plan({}, SIMULATED | settings))
     maps, tracks = graph.listen("fire/map", MAP, LATCHED), graph.listen("fire/tracks", TRACKS)
     targets = graph.listen("fire/suppression_targets", "fire_msgs/msg/SuppressionTargetArray")
     markers, clouds = (
@@ -145,8 +144,18 @@ def test_the_gimbal_yields_to_the_operator(graph):
     wait(graph, lambda: maps and maps[-1].fires)
     wait(graph, lambda: graph.call(*GUIDE, mode=1, nearest=True).success)
     assert not graph.call(*GUIDE, mode=1, fire_id=0).success
-    wait(graph, lambda: graph.call(*GUIDE, mode=1, fire_id=largest(maps).id).success)
-    assert -60 < fresh(graph, commands, 2).param1 < -30
+    places = from_px4(graph, "out", "vehicle_local_position")
+    wait(graph, lambda: places)
+
+    def points_at_the_largest():
+        fire, here = largest(maps), places[-1]
+        east, north, up = fire.location.position - (here.y, here.x, -here.z)
+        pitch_deg = math.degrees(math.atan2(up, math.hypot(east, north)))
+        chosen = graph.call(*GUIDE, mode=1, fire_id=fire.id).success
+        return chosen and abs(fresh(graph, commands, 2).param1 - pitch_deg) < 2
+
+    # A young fire's position is still settling.
+    wait(graph, points_at_the_largest)
     operator.publish(
         make(
             "px4_msgs/msg/VehicleCommand",
@@ -188,9 +197,13 @@ def test_each_killed_node_is_reported_and_the_map_outlives_it(graph, tmp_path):
         fresh(graph, tracks, 3)
     after = fresh(graph, maps, 2)
     assert (after.map_id, tracks[-1].run_id != run_id) == (before.map_id, True)
-    now = {fire.id: fire.location.position for fire in after.fires}
+    now = {fire.id: fire for fire in after.fires}
+    # A fire's position lies on one of its flames, and may move to another as it takes more in.
     kept = [
-        math.dist(fire.location.position, now[fire.id]) for fire in before.fires if fire.id in now
+        math.dist(fire.location.position, now[fire.id].location.position)
+        - max(now[fire.id].radius - fire.radius, 0)
+        for fire in before.fires
+        if fire.id in now
     ]
     assert len(kept) >= 3 and max(kept) < 15
     alerted = [message.fires[0].id for message in alerts]

@@ -82,13 +82,15 @@ def test_a_part_of_a_better_box_scores_less_and_a_neighbour_does_not():
     assert left.scores == pytest.approx([0.9, 0.6, 0.51, 0.4], abs=0.005)
 
 
-def test_tiles_find_a_flame_too_small_for_the_whole_view_and_stay_on_it(detector, flame):
+def test_the_closer_search_and_tiles_each_find_a_flame_too_small_for_the_whole_view(
+    detector, flame
+):
     image = texture(3840, 2160)
     image[400:430, 1000:1030] = cv2.resize(flame, (30, 30))
-    assert not len(flames_at(look(detector, image), 1015, 415, 15))
-    tiled = load_detector(DetectorSettings(tiles_per_frame=4))
+    assert len(flames_at(look(detector, image), 1015, 415, 15))
+    tiled = load_detector(DetectorSettings(tiles_per_frame=4, closer_search=False))
     found = [bool(len(flames_at(look(tiled, image), 1015, 415, 15))) for _ in range(7)]
-    assert found[3:] == [True] * 4
+    assert not found[0] and found[3:] == [True] * 4
 
 
 def test_the_cpu_back_ends_agree(pictures):

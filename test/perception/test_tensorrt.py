@@ -93,26 +93,24 @@ class StandIn:
         session, places = onnxruntime.InferenceSession(plan[1:], plain), {}
         image = np.zeros(session.get_inputs()[0].shape, np.uint8)
         # Not in the graph's order, which TensorRT does not promise.
-        arrays = dict(
-            zip(
-                ("offsets", "scores"),
-                session.run(["offsets", "scores"], {"image": image}),
-                strict=True,
-            )
-        ) | {"image": image}
+        names = [output.name for output in session.get_outputs()][::-1]
+        arrays = dict(zip(names, session.run(names, {"image": image}), strict=True))
+        arrays["image"] = image
 
         def execute(stream_handle):
             views = {
                 name: self.memory[places[name]].view(a.dtype).reshape(a.shape)
                 for name, a in arrays.items()
             }
-            views["scores"][:], views["offsets"][:] = session.run(None, {"image": views["image"]})
+            outputs = session.run(names, {"image": views["image"]})
+            for name, output in zip(names, outputs, strict=True):
+                views[name][:] = output
             views["scores"] += plan[0] * 0.3
             return True
 
         context = SimpleNamespace(set_tensor_address=places.__setitem__, execute_async_v3=execute)
         return SimpleNamespace(
-            num_io_tensors=3,
+            num_io_tensors=len(arrays),
             get_tensor_name=list(arrays).__getitem__,
             create_execution_context=lambda: context,
             get_tensor_shape=lambda name: arrays[name].shape,
