@@ -277,3 +277,13 @@ def test_doctor_names_the_back_end_and_checks_each(firetrack):
     said = firetrack("doctor", "--self-test").out
     assert f"on {choice.present()[0]}" in said
     assert said.count("passed") == len(choice.present())
+
+
+@pytest.mark.parametrize("architecture", ["yolox", "fsnet"])
+def test_the_first_large_frame_prepares_every_input_size(architecture):
+    detector = load_detector(DetectorSettings(architecture=architecture, backend="onnxruntime"))
+    shapes, infer = [], detector.backend.infer
+    detector.backend.infer = lambda tensor: shapes.append(tensor.shape[1:3]) or infer(tensor)
+    for _ in range(2):
+        look(detector, np.full((1080, 1920, 3), (40, 90, 50), np.uint8))
+    assert shapes == [(352, 640), (192, 288), (352, 640)]

@@ -29,12 +29,13 @@ MIN_AREA_PX = 0.01
 
 
 class Detector:
-    """Without tiles it keeps no state, and several threads may call it at once."""
+    """Without tiles no frame affects another, and several threads may call it at once."""
 
     def __init__(self, info: ModelInfo, backend: Backend, settings: DetectorSettings) -> None:
         self.info, self.backend, self.settings = info, backend, settings
         self.codec = Codec(info, settings.min_score)
         self.scan = TileScan(settings.tiles_per_frame)
+        self._sheet_prepared = False
 
     def __str__(self) -> str:
         return f"{self.info.architecture} ({self.info.precision}) on {self.backend.name}"
@@ -97,8 +98,10 @@ class Detector:
             whole.scores >= np.where(larger, WATCHED_SCORE, SURE_SCORE)
         )
         patches = closer.speck_patches(image, whole.xyxy_px[known], picture.size_wh)
-        if not len(patches):
+        # A back end prepares each input size on first use, which must not wait for a fire.
+        if not len(patches) and self._sheet_prepared:
             return whole
+        self._sheet_prepared = True
         found = self._search(closer.sheet_of(picture, patches), closer.SHEET_WH)[0]
         small = boxes.areas(found.xyxy_px) <= speck_px**2
         extra = closer.in_source(found[(found.kinds == Kind.FIRE) & small], patches)
