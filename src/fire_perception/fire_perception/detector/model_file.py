@@ -52,9 +52,13 @@ def read_graph(path: Path) -> onnx.ModelProto:
     return model
 
 
+def metadata_of(model: onnx.ModelProto) -> dict[str, str]:
+    return {entry.key: entry.value for entry in model.metadata_props}
+
+
 def read_model(path: Path, class_names: str = "") -> ModelFile:
     model = read_graph(path)
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    metadata = metadata_of(model)
     try:
         if METADATA_KEY in metadata:
             info = ModelInfo.model_validate_json(metadata[METADATA_KEY])

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from fire_perception.boxes import Pixels
 from fire_perception.detector.backends import choice
-from fire_perception.detector.model_file import WEIGHTS, read_graph
+from fire_perception.detector.model_file import WEIGHTS, metadata_of, read_graph
 from fire_perception.detector.model_info import METADATA_KEY
 from fire_perception.errors import InputError
 from fire_perception.observation import Kind
@@ -28,8 +28,7 @@ class Classifier:
 
     def __init__(self, path: Path) -> None:
         model = read_graph(path)
-        metadata = {entry.key: entry.value for entry in model.metadata_props}
-        if metadata.get(METADATA_KEY) != METADATA.model_dump_json():
+        if metadata_of(model).get(METADATA_KEY) != METADATA.model_dump_json():
             raise InputError(f"{path}: not a model that `firetrack train --second-look` wrote")
         self.backend = choice.start(choice.best_on_cpu(), model.SerializeToString(), threads=1)
 

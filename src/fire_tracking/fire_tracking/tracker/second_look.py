@@ -30,7 +30,7 @@ PAUSES_S = (0.13, 0.29, 0.97)
 # A verdict is the mean of this many looks. A track that has passed them all is left alone.
 LOOKS = 3
 # The least mean log odds of one look, two and three. One look alone must be surer.
-PASS_LOGITS = {Kind.FIRE: (1.5, 0.5, 0.0), Kind.SMOKE: (1.5, 0.5, 0.0)}
+PASS_LOGITS = (1.5, 0.5, 0.0)
 # A track with this mean scores at least enough to alert, however faint the detector finds it.
 SURE_LOGIT, SURE_SCORE = 2.5, 0.5
 # Of `start_score`, where tracks are looked at.
@@ -61,7 +61,7 @@ class Record:
     @property
     def passed(self) -> bool:
         count = len(self.logits)
-        return count > 0 and sum(self.logits) / count >= PASS_LOGITS[self.kind][count - 1]
+        return count > 0 and sum(self.logits) / count >= PASS_LOGITS[count - 1]
 
     @property
     def sure(self) -> bool:

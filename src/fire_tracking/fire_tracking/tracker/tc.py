@@ -13,7 +13,7 @@ from onnx.utils import Extractor
 from fire_perception.boxes import Floats, Ints
 from fire_perception.detector.backends import choice
 from fire_perception.detector.backends.interface import Backend
-from fire_perception.detector.model_file import read_graph
+from fire_perception.detector.model_file import metadata_of, read_graph
 from fire_perception.errors import InputError
 from fire_tracking.tracker.table import TrackTable
 
@@ -48,7 +48,7 @@ def box_features(history: Floats, history_s: Floats, box: Floats, now_s: Floats 
 @lru_cache(maxsize=4)
 def _halves(path: Path) -> list[Backend]:
     model = read_graph(path)
-    if {entry.key: entry.value for entry in model.metadata_props} != METADATA:
+    if metadata_of(model) != METADATA:
         raise InputError(f"{path}: not a TC model that `firetrack train --tc` wrote")
     cut = Extractor(model).extract_model
     halves = cut(["history"], ["memory"]), cut(["pairs"], ["chance"])
